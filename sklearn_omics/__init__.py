@@ -1,0 +1,1 @@
+"""Scikit-learn estimators for cancer cohorts with matched omics and clinical data."""

@@ -1,0 +1,1 @@
+"""Gene sets, ontologies and genomic positions."""

@@ -1,0 +1,1 @@
+"""Simulators that return their truth, and public cohorts."""

@@ -1,0 +1,1 @@
+"""Decompositions with ``fit``, ``transform`` and ``project``."""

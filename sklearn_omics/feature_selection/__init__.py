@@ -1,0 +1,1 @@
+"""Selectors and score functions that accept missing values."""

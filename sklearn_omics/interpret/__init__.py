@@ -1,0 +1,1 @@
+"""Analyses that say what a component or a model means."""

@@ -1,0 +1,1 @@
+"""Survival metrics and their scorers."""

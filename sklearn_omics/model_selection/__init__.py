@@ -1,0 +1,1 @@
+"""Splitters and evaluations that refit every step in every fold."""

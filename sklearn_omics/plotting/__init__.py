@@ -1,0 +1,1 @@
+"""Displays in scikit-learn's style."""

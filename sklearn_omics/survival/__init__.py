@@ -1,0 +1,1 @@
+"""Survival outcomes and the models that predict them."""
