@@ -1,1 +1,6 @@
 """Gene sets, ontologies and genomic positions."""
+
+from sklearn_omics.annotation._gene_sets import GeneSets
+from sklearn_omics.annotation._ontology import Ontology
+
+__all__ = ["GeneSets", "Ontology"]
