@@ -1,0 +1,1 @@
+"""Whether a component sits in one region, follows copy number and recurs."""
