@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from sklearn_omics._core.ids import check_same_order, has_ids
+
 _HOW_TO_BUILD = (
     "Build it with X, y = survival_target(X, clinical, time=..., event=...), "
     "from sklearn_omics.survival."
@@ -64,15 +66,20 @@ def check_same_patients(X: Any, y: Any, n_outcomes: int) -> None:
             f"Found inconsistent numbers of samples: {n_rows} rows and {n_outcomes} "
             f"outcomes. Patients belong in rows, one outcome each. {_HOW_TO_BUILD}"
         )
-    if _has_ids(X) and _has_ids(y) and not X.index.equals(y.index):
-        differs = np.flatnonzero(X.index.astype(str) != y.index.astype(str))
-        if len(differs):
-            row = differs[0]
-            raise ValueError(
-                f"The rows and y are not the same patients in the same order: row "
-                f"{row} is '{X.index[row]}', but '{y.index[row]}' in y. "
-                f"{_HOW_TO_BUILD}"
-            )
+    check_same_order(X, y)
+
+
+def check_same_time_scale(time: NDArray, training_time: NDArray) -> None:
+    """Refuse follow-up that is grossly longer or shorter than in training."""
+    if min(len(time), len(training_time)) < 10:
+        return
+    own, known = (np.quantile(times, [0.5, 1]) for times in (time, training_time))
+    if (own > 8 * known).all() or (8 * own < known).all():
+        raise ValueError(
+            f"Follow-up is on another scale than in training: its median is "
+            f"{own[0]:.4g}, against {known[0]:.4g}. Convert it to the same unit with "
+            "time_scale= in survival_target (365.25 turns years into days)."
+        )
 
 
 def as_times(values: ArrayLike, source: Any = None) -> NDArray[np.float64]:
@@ -90,10 +97,10 @@ def as_times(values: ArrayLike, source: Any = None) -> NDArray[np.float64]:
         row = np.flatnonzero(~np.isfinite(time) | (time < 0))[0]
         if np.isnan(time[row]):
             raise _missing("time", source, row)
+        fault = "negative" if time[row] < 0 else "non-finite"
         raise ValueError(
-            f"{_patient(source, row)} has a {'negative' if time[row] < 0 else 'non-finite'}"
-            f" time, {time[row]:g}. Times count from the start of follow-up: correct "
-            "it or drop the patient."
+            f"{_patient(source, row)} has a {fault} time, {time[row]:g}. Times count "
+            "from the start of follow-up: correct it or drop the patient."
         )
     return time
 
@@ -156,14 +163,8 @@ def _status_likeness(column: NDArray) -> tuple[bool, bool, int]:
     return column.dtype.kind == "b", decodable, -len(levels)
 
 
-def _has_ids(table: Any) -> bool:
-    return isinstance(table, pd.DataFrame | pd.Series) and not table.index.equals(
-        pd.RangeIndex(len(table))
-    )
-
-
 def _patient(source: Any, row: int) -> str:
-    return f"Patient '{source.index[row]}'" if _has_ids(source) else f"Row {row} of y"
+    return f"Patient '{source.index[row]}'" if has_ids(source) else f"Row {row} of y"
 
 
 def _missing(what: str, source: Any, row: int) -> ValueError:

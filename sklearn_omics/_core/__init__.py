@@ -1,0 +1,1 @@
+"""Tables, checks and numerical helpers that every subpackage shares."""

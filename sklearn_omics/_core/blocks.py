@@ -1,0 +1,216 @@
+"""Blocks of a flat table, and the matching of gene names to its columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.messages import preview, suggest
+from sklearn_omics._core.table import Table
+
+Blocks = dict[str, NDArray[np.intp]]
+
+_LOCUS = re.compile(r"chr(\d+|X|Y|MT?|Un)(_\w+)?:|(\d+|X|Y|MT):\d", re.IGNORECASE)
+_HOW_TO_NAME = (
+    "Build the table with join_blocks, whose columns are 'block:feature'. In a "
+    "Pipeline, keep those names with set_output(transform='pandas'). For an array, "
+    "give blocks= a list of widths."
+)
+
+
+def split_name(column: str) -> tuple[str | None, str]:
+    """Split ``step__block:feature`` into its block, if any, and its feature."""
+    head, colon, feature = column.partition(":")
+    block = head.rpartition("__")[2]
+    if not colon or not block or _LOCUS.match(f"{block}:{feature}"):
+        return None, column
+    return block, feature
+
+
+def prefix_blocks(columns: NDArray | None) -> Blocks:
+    """Group the columns that have a block prefix, in order of appearance."""
+    return {} if columns is None else dict(_parse(tuple(columns.tolist()))[0])
+
+
+def bare_names(columns: NDArray) -> NDArray:
+    """Return the names without their block prefixes."""
+    return _parse(tuple(columns.tolist()))[1]
+
+
+def covering_blocks(table: Table) -> Blocks:
+    """Group every column: by prefix, and those without one as ``"features"``."""
+    blocks = prefix_blocks(table.columns)
+    if rest := uncovered(blocks, table.shape[1]).tolist():
+        blocks["features"] = np.union1d(blocks.get("features", rest), rest)
+    return blocks
+
+
+def uncovered(blocks: Blocks, n_features: int) -> NDArray[np.intp]:
+    """Return the columns that are in no block."""
+    free = np.ones(n_features, dtype=bool)
+    for positions in blocks.values():
+        free[positions] = False
+    return free.nonzero()[0]
+
+
+def resolve_blocks(blocks: Any, table: Table) -> Blocks:
+    """Turn any form of the ``blocks`` parameter into each block's columns."""
+    if blocks is None:
+        return _blocks_from_prefixes(table)
+    if isinstance(blocks, Mapping):
+        resolved = {
+            str(name): _declared_block(name, columns, table)
+            for name, columns in blocks.items()
+        }
+    elif isinstance(blocks, Integral):
+        resolved = _equal_parts(int(blocks), table.shape[1])
+    else:
+        items = as_list(blocks)
+        if items and all(isinstance(item, Integral) for item in items):
+            resolved = _blocks_of_widths(items, table.shape[1])
+        else:
+            resolved = {str(name): block_columns(name, table) for name in items}
+    if not resolved:
+        raise ValueError(f"blocks= names no block. {_HOW_TO_NAME}")
+    shared = np.bincount(np.concatenate(list(resolved.values()))) > 1
+    if shared.any():
+        raise ValueError(
+            f"A feature belongs to one block, but blocks= repeats "
+            f"{preview(table.names[shared.nonzero()[0]])}."
+        )
+    return resolved
+
+
+def block_columns(block: Any, table: Table) -> NDArray[np.intp]:
+    """Return the columns of one block or of a list of them; ``None`` means all."""
+    if block is None:
+        return np.arange(table.shape[1])
+    available = prefix_blocks(table.columns)
+    for name in as_list(block):
+        if not available:
+            raise ValueError(f"X has no block '{name}', nor any other. {_HOW_TO_NAME}")
+        if name not in available:
+            raise ValueError(
+                f"X has no block '{name}'; it has {preview(available)}. Check the "
+                "name, and that no earlier step removed all its features."
+            )
+    return np.sort(np.concatenate([available[name] for name in as_list(block)]))
+
+
+def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.intp]:
+    """Return the columns that block names, column names or positions stand for."""
+    if selection is None:
+        return np.empty(0, dtype=np.intp)
+    blocks, n_features = prefix_blocks(table.columns), table.shape[1]
+    items = as_list(selection)
+    if len(items) == n_features and all(isinstance(i, bool | np.bool_) for i in items):
+        return np.flatnonzero(items)
+    lookup: dict[str, list[int]] = {}
+    found: list[int] = []
+    for item in items:
+        if isinstance(item, Integral) and 0 <= int(item) < n_features:
+            found.append(int(item))
+        elif item in blocks:
+            found += blocks[item].tolist()
+        elif table.columns is None:
+            raise ValueError(
+                f"{parameter}= names '{item}', but X has {n_features} unnamed columns. "
+                f"Give positions, or keep the names. {_HOW_TO_NAME}"
+            )
+        elif str(item) in (lookup := lookup or feature_lookup(table.columns)):
+            found += lookup[str(item)]
+        else:
+            raise ValueError(
+                f"{parameter}= names '{item}', which is no block or column of X. "
+                + suggest(item, [*blocks, *table.columns])
+            )
+    return np.unique(np.array(found, dtype=np.intp))
+
+
+def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, list[int]]:
+    """Map each name to its columns: the exact one, or else those of that bare name."""
+    positions = block_columns(block, Table(np.empty((0, len(columns))), columns))
+    lookup: dict[str, list[int]] = {}
+    for position, name in zip(
+        positions.tolist(), bare_names(columns)[positions], strict=True
+    ):
+        lookup.setdefault(name, []).append(position)
+    lookup.update({columns[position]: [position] for position in positions.tolist()})
+    return lookup
+
+
+def as_list(value: Any) -> list:
+    """Wrap a lone name or number in a list."""
+    lone = isinstance(value, str) or not isinstance(value, Iterable)
+    return [value] if lone else list(value)
+
+
+# Folds and search candidates bring the same columns again and again.
+@lru_cache(maxsize=8)
+def _parse(columns: tuple[str, ...]) -> tuple[Blocks, NDArray]:
+    pairs = np.array([split_name(column) for column in columns], dtype=object)
+    prefixes, features = pairs.reshape(-1, 2).T
+    codes, names = pd.factorize(prefixes)
+    order = codes.argsort(kind="stable")
+    order.flags.writeable = features.flags.writeable = False
+    bounds = codes[order].searchsorted(np.arange(len(names) + 1))
+    parts = (order[start:stop] for start, stop in pairwise(bounds))
+    return dict(zip(names, parts, strict=True)), features
+
+
+def _blocks_from_prefixes(table: Table) -> Blocks:
+    blocks = prefix_blocks(table.columns)
+    if not blocks:
+        raise ValueError(f"X has no blocks. {_HOW_TO_NAME}")
+    if len(rest := uncovered(blocks, table.shape[1])):
+        raise ValueError(
+            f"{preview(table.names[rest])} belong to no block. Name the blocks to use "
+            f"with blocks={list(blocks)[:5]}, or name every column. {_HOW_TO_NAME}"
+        )
+    if len(blocks) < 2:
+        raise ValueError(
+            f"X has the block {preview(blocks)} alone, and at least two are needed. "
+            "If a selector emptied the others, select within each block: "
+            f"SelectFeatures(..., block=...). To use one, pass blocks={list(blocks)}. "
+            + _HOW_TO_NAME
+        )
+    return blocks
+
+
+def _declared_block(name: Any, columns: Any, table: Table) -> NDArray[np.intp]:
+    if isinstance(columns, slice):
+        columns = range(table.shape[1])[columns]
+    positions = select_columns(columns, table, f"blocks['{name}']")
+    if not len(positions):
+        raise ValueError(f"Block '{name}' has no columns. Remove it from blocks=.")
+    return positions
+
+
+def _equal_parts(n_blocks: int, n_features: int) -> Blocks:
+    if not 1 <= n_blocks <= n_features:
+        raise ValueError(
+            f"blocks={n_blocks} cannot be cut from {n_features} feature(s): each "
+            "block needs at least one."
+        )
+    return _numbered(np.array_split(np.arange(n_features), n_blocks))
+
+
+def _blocks_of_widths(widths: list[int], n_features: int) -> Blocks:
+    if min(widths) < 1 or sum(widths) != n_features:
+        raise ValueError(
+            f"The widths in blocks={widths} must be positive and add up to the "
+            f"{n_features} features of X."
+        )
+    return _numbered(np.split(np.arange(n_features), np.cumsum(widths)[:-1]))
+
+
+def _numbered(parts: list[NDArray]) -> Blocks:
+    return {f"block{number}": part for number, part in enumerate(parts)}

@@ -1,0 +1,166 @@
+"""Bringing another cohort onto the columns and the scale of training."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.blocks import Blocks, bare_names, covering_blocks
+from sklearn_omics._core.linalg import Moments, column_moments, reciprocal
+from sklearn_omics._core.messages import check_number, preview, warn
+from sklearn_omics._core.table import Table, same_names
+
+MIN_COHORT_SIZE = 20
+_MIN_FEATURES = 10  # fewer give no reliable median
+_MAX_FEATURES = 2000  # more add nothing to it
+_GROSSLY_OFF = 10  # training SDs
+_MAX_SHIFT = 1
+_MAX_SPREAD_RATIO = 2
+
+_SCALE_REMEDIES = (
+    "Check that both cohorts are logged alike. For another platform, pass "
+    "standardize='cohort' with 20 samples or more, or use adapt_to_cohort. If the "
+    "difference is real, pass check_scale=False."
+)
+
+
+def match_columns(
+    table: Table,
+    names: NDArray | None,
+    min_coverage: float,
+    needed: NDArray | None = None,
+) -> Table:
+    """Put the columns in the order of `names`, with NaN for the absent ones.
+
+    Coverage counts the `needed` positions, by default all.
+    """
+    check_number(min_coverage, "min_coverage", 0, 1)
+    if names is None or table.columns is None or same_names(names, table.columns):
+        return table
+    sources = pd.Index(table.columns, dtype=object).get_indexer(names)
+    aligned = replace(table.take(np.maximum(sources, 0)), columns=names)
+    if (absent := sources < 0).any():
+        values = np.where(absent, np.nan, aligned.values)
+        levels = {key: found for key, found in aligned.levels.items() if not absent[key]}
+        aligned = replace(aligned.with_values(values), levels=levels)
+    # A column of NaN is as absent as one that is not there.
+    present = ~absent
+    if not table.complete and table.shape[0] >= MIN_COHORT_SIZE:
+        present &= ~np.isnan(aligned.values).all(axis=0)
+    counted = slice(None) if needed is None else needed
+    _check_coverage(table, names[counted], present[counted], min_coverage)
+    return aligned
+
+
+def cohort_moments(table: Table) -> Moments:
+    """Measure the means and SDs of a cohort that is large enough to have its own."""
+    if table.shape[0] < MIN_COHORT_SIZE:
+        raise ValueError(
+            f"Standardising a cohort needs at least {MIN_COHORT_SIZE} samples; got "
+            f"{table.shape[0]}. To score fewer, freeze a reference cohort from the "
+            "same platform with adapt_to_cohort."
+        )
+    return column_moments(table.values, complete=table.complete)
+
+
+def restandardize(table: Table, own: Moments, training: Moments) -> Table:
+    """Move the measured features from one mean and SD to those of training.
+
+    Categories and small blocks beside large ones, such as age and stage, do not
+    depend on the platform: a cohort that is older stays older.
+    """
+    blocks = covering_blocks(table)
+    measured = _measured_blocks(table, blocks) or blocks
+    moved = np.zeros(table.shape[1], dtype=bool)
+    moved[np.concatenate(list(measured.values()))] = True
+    moved &= table.is_numeric
+    values = (table.values - own.mean) * (training.std * reciprocal(own.std))
+    values += training.mean
+    values[:, own.observed == 0] = np.nan
+    return table.with_values(np.where(moved, values, table.values))
+
+
+def check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
+    """Refuse a row that is grossly off, or a cohort that has moved as a whole."""
+    for name, positions in _measured_blocks(table, blocks).items():
+        positions = positions[training.std[positions] > 0]
+        positions = positions[:: -(-len(positions) // _MAX_FEATURES) or 1]
+        scores = table.values[:, positions] - training.mean[positions]
+        scores /= training.std[positions]
+        where = "" if len(blocks) == 1 else f" in block '{name}'"
+        _check_rows(scores, table.samples, where)
+        if len(scores) >= MIN_COHORT_SIZE:
+            _check_cohort(scores, where)
+
+
+def _measured_blocks(table: Table, blocks: Blocks) -> Blocks:
+    numeric = table.is_numeric
+    kept = {
+        name: positions[numeric[positions]]
+        for name, positions in blocks.items()
+        if not name.lower().startswith("clin")
+    }
+    return {name: part for name, part in kept.items() if len(part) >= _MIN_FEATURES}
+
+
+def _check_rows(scores: NDArray, samples: pd.Index, where: str) -> None:
+    n_observed = np.count_nonzero(scores == scores, axis=1)
+    n_far = np.count_nonzero(np.abs(scores) > _GROSSLY_OFF, axis=1)
+    off = (2 * n_far > n_observed) & (n_observed >= _MIN_FEATURES)
+    if off.any():
+        raise ValueError(
+            f"The data are on another scale than in training: most values of sample(s) "
+            f"{preview(samples[off], 3)}{where} are over {_GROSSLY_OFF} training SDs "
+            f"from the mean. {_SCALE_REMEDIES}"
+        )
+
+
+def _check_cohort(scores: NDArray, where: str) -> None:
+    own = column_moments(scores)
+    usable = own.observed * len(scores) > MIN_COHORT_SIZE - 0.5
+    if np.count_nonzero(usable) < _MIN_FEATURES:
+        return
+    shift = np.median(np.abs(own.mean[usable]))
+    # Calls and mutations are mostly one value; their spread is chance in a small fold.
+    head = np.sort(scores[:MIN_COHORT_SIZE], axis=0)
+    graded = usable & ((head[1:] == head[:-1]).mean(axis=0) < 0.5)
+    enough = np.count_nonzero(graded) >= _MIN_FEATURES
+    ratio = np.median(own.std[graded]) if enough else 1.0
+    if shift > _MAX_SHIFT or not 1 / _MAX_SPREAD_RATIO <= ratio <= _MAX_SPREAD_RATIO:
+        raise ValueError(
+            f"This cohort is on another scale than the training one: its median "
+            f"feature{where} has moved by {shift:.2g} training SDs and has "
+            f"{ratio:.2g} times its spread. {_SCALE_REMEDIES}"
+        )
+
+
+def _check_coverage(
+    table: Table, names: NDArray, present: NDArray, min_coverage: float
+) -> None:
+    if present.all():
+        return
+    blocks = covering_blocks(Table(np.empty((0, len(names))), names))
+    by_block = ", ".join(
+        f"'{name}' {present[positions].mean():.0%}" for name, positions in blocks.items()
+    )
+    found = (
+        f"X has {present.sum():,} of the {len(names):,} training features (coverage "
+        f"{present.mean():.0%}{f': {by_block}' if len(blocks) > 1 else ''})"
+    )
+    if present.any() and present.mean() >= min_coverage:
+        warn(f"{found}. The others count as missing.")
+        return
+    known = {*names, *bare_names(names)}
+    if table.samples.astype(str).isin(known).mean() > 0.25:
+        remedy = "X looks transposed: samples belong in rows, so pass X.T."
+    elif len(known.intersection(bare_names(table.names))) > 2 * present.sum():
+        remedy = "The block prefixes differ: use join_blocks with the training names."
+    else:
+        remedy = "Rename the features alike, refit on shared ones, or lower min_coverage."
+    raise ValueError(
+        f"{found}, under min_coverage={min_coverage}. Training had "
+        f"{preview(names[~present][:3])}; X has {preview(table.names[:3])}. {remedy}"
+    )

@@ -1,0 +1,126 @@
+"""What every estimator does on entry: check the table, and fit whole or not at all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from sklearn_omics._core.ids import check_same_order
+from sklearn_omics._core.table import Table, as_table, default_names, same_names
+
+# Raise it, and migrate in __setstate__, when fitted attributes change their meaning.
+FORMAT_VERSION = 1
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def atomic_fit(fit: Method) -> Method:
+    """Make a fit replace all fitted state, or none if it fails or is interrupted."""
+
+    @wraps(fit)
+    def wrapper(self: OmicsEstimator, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        for name in before:
+            if name.endswith("_"):
+                delattr(self, name)
+        try:
+            self.format_version_ = FORMAT_VERSION
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(Method, wrapper)
+
+
+class OmicsEstimator(BaseEstimator):
+    """Base of all estimators."""
+
+    format_version_: int
+    _min_features = 1
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "format_version_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.get("format_version_", 0)) > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version} by a newer "
+                f"sklearn_omics; this one reads up to format {FORMAT_VERSION}. Upgrade "
+                "sklearn_omics to open it."
+            )
+        super().__setstate__(state)
+
+    @property
+    def _columns(self) -> NDArray | None:
+        return vars(self).get("feature_names_in_")
+
+    def _check_fitted(self) -> None:
+        # check_is_fitted builds the tags, which costs more than scoring a row.
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' "
+                "before using it."
+            )
+
+    def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
+        """Check the training table, and record its columns."""
+        table = as_table(X, min_samples=min_samples, min_features=self._min_features)
+        check_same_order(X, y)
+        self.n_features_in_ = table.shape[1]
+        if table.columns is not None:
+            self.feature_names_in_ = table.columns.copy()
+        return table
+
+    def _read(self, X: Any) -> Table:
+        """Check a table that must have the training columns, in their order."""
+        self._check_fitted()
+        table = as_table(X, min_features=self._min_features)
+        if table.shape[1] == self.n_features_in_ and same_names(
+            self._columns, table.columns
+        ):
+            return table
+        # scikit-learn is slow on wide tables, so it only gets to word the mismatches.
+        header = np.empty((1, table.shape[1]))
+        if table.columns is not None:
+            header = pd.DataFrame(header, columns=table.columns)
+        try:
+            validate_data(self, header, reset=False, skip_check_array=True)
+        except ValueError as error:
+            method = "use project, or " if hasattr(self, "project") else ""
+            raise ValueError(
+                f"{error}\nSamples belong in rows. To match another cohort's features "
+                f"by name, {method}start the Pipeline with CohortAligner."
+            ) from None
+        return table
+
+    def _input_names(self, input_features: Any = None) -> NDArray:
+        """Return the input's names, as ``get_feature_names_out`` must check them."""
+        self._check_fitted()
+        names = self._columns
+        if input_features is None:
+            return default_names(self.n_features_in_) if names is None else names.copy()
+        given = np.asarray(input_features, dtype=object)
+        if names is not None and not same_names(names, given):
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if len(given) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to number of features "
+                f"({self.n_features_in_}), got {len(given)}."
+            )
+        return given

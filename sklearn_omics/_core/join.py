@@ -1,0 +1,139 @@
+"""Joining blocks into one flat table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_omics._core.blocks import split_name
+from sklearn_omics._core.ids import (
+    explain_mismatch,
+    has_ids,
+    likely_spelling,
+    unique_ids,
+)
+from sklearn_omics._core.messages import check_option, preview, warn
+from sklearn_omics._core.table import Levels, Table, as_table
+
+
+def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.DataFrame:
+    """Join blocks of features into one table, matching the samples by id.
+
+    Parameters
+    ----------
+    blocks : mapping of str to DataFrame, Series or AnnData, or one MuData
+        Each block has samples in rows and their ids in the index. Text columns
+        become categorical.
+    how : {"inner", "outer"}, default="inner"
+        Keep the samples that every block has, with a warning that names the others,
+        or keep all, with NaN where a block lacks a sample.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_features)
+        Columns are named ``block:feature``; rows follow the first block. It is
+        float32 when all blocks are.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_omics import join_blocks
+    >>> expression = pd.DataFrame({"TP53": [7.1, 5.2]}, index=["p1", "p2"])
+    >>> copy_number = pd.DataFrame({"TP53": [-0.8, 0.1]}, index=["p2", "p1"])
+    >>> join_blocks({"expr": expression, "cna": copy_number})
+        expr:TP53  cna:TP53
+    p1        7.1       0.1
+    p2        5.2      -0.8
+    """
+    check_option(how, "how", ("inner", "outer"))
+    blocks = getattr(blocks, "mod", blocks)
+    if not isinstance(blocks, Mapping) or not blocks:
+        raise TypeError(
+            "join_blocks takes a mapping of names to tables, such as "
+            "{'expr': expression, 'cna': copy_number}, or one MuData."
+        )
+    frames = {name: _as_frame(name, block) for name, block in blocks.items()}
+    ids = {name: unique_ids(frame, f"Block '{name}'") for name, frame in frames.items()}
+    samples = _shared_samples(frames, ids, how)
+    tables = {name: _read_block(name, frame) for name, frame in frames.items()}
+
+    columns = [f"{name}:{column}" for name in tables for column in tables[name].names]
+    dtype = np.result_type(*(table.values for table in tables.values()))
+    values = np.full((len(samples), len(columns)), np.nan, dtype=dtype)
+    levels: Levels = {}
+    start = 0
+    for name, table in tables.items():
+        targets = samples.get_indexer(ids[name])
+        kept = slice(None) if targets.min() >= 0 else targets >= 0
+        values[targets[kept], start : start + table.shape[1]] = table.values[kept]
+        levels |= {start + column: found for column, found in table.levels.items()}
+        start += table.shape[1]
+    # Ids are compared as text, but come back as the caller's own labels.
+    first, *_ = frames.values()
+    if len({frame.index.dtype for frame in frames.values()}) == 1:
+        labels = first.index.append([frame.index for frame in frames.values()]).unique()
+        samples = labels[labels.astype(str).get_indexer(samples)]
+    index = samples.rename(first.index.name)
+    return Table(values, np.array(columns, dtype=object), index, levels).to_frame()
+
+
+def _as_frame(name: Any, block: Any) -> pd.DataFrame:
+    if not isinstance(name, str) or split_name(f"{name}:1") != (name, "1"):
+        raise ValueError(
+            f"{name!r} cannot name a block. Use a word such as 'expr', without ':' or "
+            "'__', that does not look like a chromosome."
+        )
+    if hasattr(block, "to_df"):
+        return block.to_df()
+    if isinstance(block, pd.Series):
+        return block.to_frame()
+    if not isinstance(block, pd.DataFrame):
+        raise TypeError(
+            f"Block '{name}' is a {type(block).__name__}, which has no sample ids. "
+            "Pass a pandas DataFrame with the ids in its index."
+        )
+    return block
+
+
+def _read_block(name: str, frame: pd.DataFrame) -> Table:
+    try:
+        return as_table(frame)
+    except ValueError as error:
+        raise ValueError(f"Block '{name}': {error}") from None
+
+
+def _shared_samples(
+    frames: dict[str, pd.DataFrame], ids: dict[str, pd.Index], how: str
+) -> pd.Index:
+    first, *others = ids
+    samples = ids[first]
+    for name in others:
+        unnumbered = has_ids(frames[name]) or has_ids(frames[first])
+        if not unnumbered and len(ids[name]) != len(ids[first]):
+            raise ValueError(
+                f"Blocks '{first}' and '{name}' have no sample ids and differ in "
+                "length. Put the ids in the index with set_index."
+            )
+        shared = samples.isin(ids[name])
+        if not shared.any():
+            pair = {f"block '{key}'": frames[key] for key in (first, name)}
+            raise ValueError(f"No sample is in every block: {explain_mismatch(pair)}")
+        samples = samples[shared] if how == "inner" else samples.union(ids[name], False)
+
+    dropped = {name: own[~own.isin(samples)] for name, own in ids.items()}
+    reports = [
+        f"{len(lost)} of '{name}' ({preview(lost, 3)})"
+        for name, lost in dropped.items()
+        if len(lost)
+    ]
+    if reports:
+        causes = {likely_spelling(ids[first], ids[name]) for name in others}
+        warn(
+            f"join_blocks kept the {len(samples)} samples that every block has, and "
+            f"dropped {', '.join(reports)}. "
+            + (max(causes) or "Pass how='outer' to keep them.")
+        )
+    return samples

@@ -1,0 +1,213 @@
+"""Products of large tables, standardised a cache-sized piece at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dpstrf
+
+_CHUNK_CELLS = 2**17
+# A symmetric product needs this many lines at once to run at full speed.
+_MIN_GRAM_LINES = 1024
+# Squaring a table leaves eigenvalues below this share of the first to rounding.
+RANK_TOLERANCE = 1e-12
+
+
+class Moments(NamedTuple):
+    """Mean and SD of each column's observed values, and the share observed."""
+
+    mean: NDArray
+    std: NDArray
+    observed: NDArray
+
+
+def chunks(n_lines: int, line_length: int, min_lines: int = 16) -> Iterator[slice]:
+    """Cut lines into runs that fit in the cache."""
+    step = max(min_lines, _CHUNK_CELLS // max(line_length, 1))
+    for start in range(0, n_lines, step):
+        yield slice(start, min(start + step, n_lines))
+
+
+def as_slice(positions: NDArray) -> slice | NDArray:
+    """Return consecutive positions as a slice, which indexes without a copy."""
+    if len(positions) and (positions[1:] - positions[:-1] == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+def column_moments(
+    values: NDArray, weights: NDArray | None = None, *, complete: bool = False
+) -> Moments:
+    """Compute weighted moments, dividing by n. Constant columns get an SD of 0.
+
+    A column with nothing observed has a mean and an SD of 0.
+    """
+    n_samples, n_features = values.shape
+    weights = np.full(n_samples, 1 / n_samples) if weights is None else weights
+    mean, variance = np.empty(n_features), np.empty(n_features)
+    observed = np.ones(n_features)
+    for part in chunks(n_features, n_samples, min_lines=64):
+        piece = values[:, part].astype(np.float64)
+        missing = None if complete else np.isnan(piece)
+        if missing is not None and missing.any():
+            np.copyto(piece, 0, where=missing)
+            observed[part] = weights @ ~missing
+        else:
+            missing = None
+        share = np.maximum(observed[part], 1e-300)
+        mean[part] = weights @ piece / share
+        piece -= mean[part]
+        if missing is not None:
+            np.copyto(piece, 0, where=missing)
+        with np.errstate(over="ignore", invalid="ignore"):
+            piece *= piece
+            variance[part] = weights @ piece / share
+    if not np.isfinite(variance).all():
+        raise ValueError(
+            f"Column {np.isfinite(variance).argmin()} holds values too large to "
+            "square (over 1e150). Take logarithms or change its unit."
+        )
+    std = np.sqrt(variance)
+    std[std <= 1e-13 * np.abs(mean)] = 0  # only the mean's rounding is left
+    return Moments(mean, std, observed)
+
+
+def reciprocal(values: NDArray) -> NDArray:
+    """Return one over each value, and zero for zero."""
+    return np.divide(1, values, out=np.zeros(np.shape(values)), where=values != 0)
+
+
+@dataclass(frozen=True)
+class Standardized:
+    """The matrix ``row_factor * (values - mean) * factor``, never formed whole.
+
+    Missing values count as zero.
+    """
+
+    values: NDArray
+    mean: NDArray
+    factor: NDArray
+    row_factor: NDArray | None = None
+    complete: bool = False
+
+    @classmethod
+    def of(cls, matrix: NDArray) -> Standardized:
+        """Wrap a complete matrix that needs no standardising."""
+        return cls(matrix, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]), None, True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Return the numbers of rows and of columns."""
+        return self.values.shape
+
+    def take(self, positions: NDArray) -> Standardized:
+        """Return some columns."""
+        part = as_slice(positions)
+        values, mean, factor = self.values[:, part], self.mean[part], self.factor[part]
+        return replace(self, values=values, mean=mean, factor=factor)
+
+    def dense(self, rows: slice = slice(None), columns: slice = slice(None)) -> NDArray:
+        """Form the matrix, or a piece of it."""
+        piece = self._centered(rows, columns)
+        piece *= self.factor[columns]
+        if self.row_factor is not None:
+            piece *= self.row_factor[rows, None]
+        return piece
+
+    def gram(self) -> NDArray:
+        """Return the products of the rows."""
+        n_rows, n_columns = self.shape
+        unweighted = replace(self, row_factor=None)
+        gram = np.zeros((n_rows, n_rows))
+        for part in chunks(n_columns, n_rows, _MIN_GRAM_LINES):
+            piece = unweighted.dense(columns=part)
+            gram += piece @ piece.T
+        if self.row_factor is not None:
+            gram *= self.row_factor
+            gram *= self.row_factor[:, None]
+        return gram
+
+    def cross_product(self) -> NDArray:
+        """Return the products of the columns."""
+        n_rows, n_columns = self.shape
+        products = np.zeros((n_columns, n_columns))
+        for part in chunks(n_rows, n_columns, _MIN_GRAM_LINES):
+            piece = self.dense(rows=part)
+            products += piece.T @ piece
+        return products
+
+    def dot(self, right: NDArray) -> NDArray:
+        """Multiply by a matrix with one row for each column."""
+        right = right * self.factor[:, None]
+        product = np.zeros((self.shape[0], right.shape[1]))
+        for rows, columns in self._pieces():
+            product[rows] += self._centered(rows, columns) @ right[columns]
+        return product if self.row_factor is None else product * self.row_factor[:, None]
+
+    def transposed_dot(self, left: NDArray) -> NDArray:
+        """Multiply the transpose by a matrix with one row for each row."""
+        if self.row_factor is not None:
+            left = left * self.row_factor[:, None]
+        product = np.zeros((left.shape[1], self.shape[1]))
+        for rows, columns in self._pieces():
+            product[:, columns] += left[rows].T @ self._centered(rows, columns)
+        product *= self.factor
+        return product.T
+
+    def squared_norms(self, axis: int) -> NDArray:
+        """Sum the squares along an axis."""
+        norms = np.zeros(self.shape[1 - axis])
+        for where in self._pieces():
+            norms[where[1 - axis]] += np.square(self.dense(*where)).sum(axis=axis)
+        return norms
+
+    def _pieces(self) -> Iterator[tuple[slice, slice]]:
+        n_rows, n_columns = self.shape
+        if n_rows > n_columns:
+            return ((part, slice(None)) for part in chunks(n_rows, n_columns))
+        return ((slice(None), part) for part in chunks(n_columns, n_rows, 256))
+
+    def _centered(self, rows: slice, columns: slice) -> NDArray:
+        piece = self.values[rows, columns] - self.mean[columns]
+        if not self.complete:
+            np.copyto(piece, 0, where=np.isnan(piece))
+        return piece
+
+
+def with_fewest_rows(matrix: Standardized) -> Standardized:
+    """Return a matrix with the same column products, and no more rows than columns.
+
+    Code written for wide tables then serves tall ones too.
+    """
+    if matrix.shape[0] <= matrix.shape[1]:
+        return matrix
+    products = matrix.cross_product()
+    # Pivoting judges each column against the largest, so they are made equal first.
+    lengths = np.sqrt(products.diagonal())
+    products *= np.outer(reciprocal(lengths), reciprocal(lengths))
+    factor, pivots, rank, _ = dpstrf(products, overwrite_a=True)
+    rows = np.triu(factor[: max(rank, 1)])[:, pivots.argsort()]
+    return Standardized.of(rows * lengths)
+
+
+def spectrum(gram: NDArray) -> tuple[NDArray, NDArray]:
+    """Return the positive eigenvalues, decreasing, and their vectors in columns."""
+    eigenvalues, vectors = np.linalg.eigh(gram)
+    rank = np.count_nonzero(eigenvalues > RANK_TOLERANCE * max(eigenvalues[-1], 0))
+    return eigenvalues[::-1][:rank], vectors[:, ::-1][:, :rank]
+
+
+def sum_signs(loadings: NDArray) -> NDArray:
+    """Return the signs that make each column's sum positive, as FactoMineR has them.
+
+    Where the sum vanishes, the first large loading decides.
+    """
+    sums, sizes = loadings.sum(axis=0), np.abs(loadings)
+    for column in np.flatnonzero(np.abs(sums) <= 1e-9 * sizes.sum(axis=0)):
+        first_large = np.argmax(sizes[:, column] >= 0.61 * sizes[:, column].max())
+        sums[column] = loadings[first_large, column]
+    return np.where(sums < 0, -1.0, 1.0)

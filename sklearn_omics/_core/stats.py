@@ -1,0 +1,27 @@
+"""P-values and their adjustment."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def adjust_p_values(p_values: ArrayLike) -> NDArray:
+    """Return Benjamini and Hochberg's adjusted p-values; NaN is no test."""
+    from scipy.stats import false_discovery_control
+
+    adjusted = np.array(p_values, dtype=np.float64)
+    tested = ~np.isnan(adjusted)
+    if tested.any():
+        adjusted[tested] = false_discovery_control(adjusted[tested].clip(0, 1))
+    return adjusted
+
+
+def permutation_p_values(observed: ArrayLike, null: NDArray) -> NDArray:
+    """Return the share of the draws, and the observed value itself, that reach it.
+
+    Draws run along the first axis of `null`. Ties up to rounding count.
+    """
+    observed = np.asarray(observed, dtype=np.float64)
+    n_reached = np.count_nonzero(null >= observed - 1e-12 * np.abs(observed), axis=0)
+    return np.where(np.isnan(observed), np.nan, (1 + n_reached) / (1 + len(null)))

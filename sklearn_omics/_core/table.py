@@ -1,0 +1,276 @@
+"""The one entry point for tables: arrays, pandas and polars become a `Table`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from sklearn_omics._core.linalg import as_slice, chunks
+from sklearn_omics._core.messages import preview
+
+Levels = dict[int, list]
+
+# Text among more distinct numbers than this is a typing slip, not one more category.
+_MAX_NUMERIC_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    """Samples in rows, as one float matrix that may be the caller's: never write to it.
+
+    The columns in `levels` are categorical, and hold positions in their list of
+    levels. NaN is missing. `complete` promises that there is none.
+    """
+
+    values: NDArray
+    columns: NDArray | None = None
+    index: pd.Index | None = None
+    levels: Levels = field(default_factory=dict)
+    complete: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Return the numbers of samples and of features."""
+        return self.values.shape
+
+    @cached_property
+    def names(self) -> NDArray:
+        """Return the column names, or scikit-learn's ``x0, x1...`` without any."""
+        return default_names(self.shape[1]) if self.columns is None else self.columns
+
+    @property
+    def samples(self) -> pd.Index:
+        """Return the sample ids, or the row numbers without any."""
+        return pd.RangeIndex(self.shape[0]) if self.index is None else self.index
+
+    @property
+    def is_numeric(self) -> NDArray[np.bool_]:
+        """Mark the columns that are not categorical."""
+        numeric = np.ones(self.shape[1], dtype=bool)
+        numeric[list(self.levels)] = False
+        return numeric
+
+    def take(self, positions: NDArray) -> Table:
+        """Return some columns, without a copy where they are consecutive."""
+        selection = as_slice(positions)
+        levels = {
+            int(new): self.levels[positions[new]]
+            for new in np.flatnonzero(~self.is_numeric[selection])
+        }
+        columns = None if self.columns is None else self.columns[selection]
+        values = self.values[:, selection]
+        return Table(values, columns, self.index, levels, self.complete)
+
+    def with_values(self, values: NDArray) -> Table:
+        """Return the same samples and features with other values."""
+        return replace(self, values=values, complete=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a DataFrame whose numeric columns are one block of memory."""
+        columns = pd.Index(self.names, dtype=object, copy=False)
+        frame = pd.DataFrame(self.values, self.index, columns, copy=False)
+        if not self.levels:
+            return frame
+        categorical = {
+            columns[position]: pd.Categorical.from_codes(
+                np.nan_to_num(self.values[:, position], nan=-1).astype(int), levels
+            )
+            for position, levels in self.levels.items()
+        }
+        parts = [frame.loc[:, self.is_numeric], pd.DataFrame(categorical, frame.index)]
+        return pd.concat(parts, axis=1)[columns].set_axis(columns, axis=1)
+
+    def to_output(self) -> pd.DataFrame | NDArray:
+        """Return a DataFrame if one came in, and else an array."""
+        if self.columns is not None:
+            return self.to_frame()
+        return self.to_frame().to_numpy() if self.levels else self.values
+
+    def locate(self, row: int, column: int) -> str:
+        """Name a cell in a message."""
+        return f"sample '{self.samples[row]}', feature '{self.names[column]}'"
+
+    def require_numeric(self, user: str) -> None:
+        """Refuse categorical columns, on behalf of a named estimator or function."""
+        if self.levels:
+            first = next(iter(self.levels))
+            raise ValueError(
+                f"{user} needs numbers, but {preview(self.names[list(self.levels)])} "
+                f"hold text or categories, such as '{self.levels[first][0]}'. Correct "
+                "or drop them. Clinical columns go round a decomposition with "
+                "WithCovariates, and round a preprocessor with block=."
+            )
+
+
+def default_names(n_features: int) -> NDArray:
+    """Return scikit-learn's names for the columns of an array."""
+    return np.array([f"x{position}" for position in range(n_features)], dtype=object)
+
+
+def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
+    """Check what a user passed as a table. Missing values are allowed."""
+    if isinstance(X, Table):
+        return X
+    if hasattr(X, "obs_names"):
+        raise TypeError(
+            f"A {type(X).__name__} is not a table. Convert it with join_blocks: "
+            "join_blocks({'expr': adata}) or join_blocks(mdata)."
+        )
+    if isinstance(X, dict) or (
+        isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame)
+    ):
+        raise TypeError(
+            "Blocks are passed as one table, with the samples matched by id. Use "
+            "X = join_blocks({'expr': expression, 'cna': copy_number})."
+        )
+    X = as_pandas(X)
+    table = _from_frame(X) if isinstance(X, pd.DataFrame) else _from_array(X)
+    for size, minimum, noun in zip(
+        table.shape, (min_samples, min_features), ("sample", "feature"), strict=True
+    ):
+        if size < minimum:
+            raise ValueError(
+                f"Found array with {size} {noun}(s) (shape={table.shape}) while a "
+                f"minimum of {minimum} is required."
+            )
+    return replace(table, complete=_is_complete(table))
+
+
+def as_pandas(X: Any) -> Any:
+    """Turn a polars DataFrame into a pandas one, and leave anything else alone."""
+    if not (type(X).__module__.startswith("polars") and hasattr(X, "columns")):
+        return X
+    if all(dtype.is_numeric() for dtype in X.dtypes):
+        return pd.DataFrame(X.to_numpy(), columns=X.columns, copy=False)
+    return pd.DataFrame(X.to_dict(as_series=False))
+
+
+def consolidated(X: Any) -> Any:
+    """Return a table whose rows are quick to slice, for repeated use in folds."""
+    X = as_pandas(X)
+    if isinstance(X, pd.DataFrame):
+        return as_table(X).to_frame()
+    return as_table(X).to_output()
+
+
+def column_names(columns: pd.Index) -> NDArray:
+    """Return labels as strings, so that reordered integers are noticed too."""
+    if isinstance(columns, pd.MultiIndex):
+        return np.array([":".join(map(str, parts)) for parts in columns], dtype=object)
+    if columns.inferred_type == "string" and not columns.hasnans:
+        return np.asarray(columns, dtype=object)
+    return np.array([str(label) for label in columns], dtype=object)
+
+
+def same_names(first: NDArray | None, second: NDArray | None) -> bool:
+    """Compare column names; lists are quicker than arrays on shared strings."""
+    if first is None or second is None:
+        return first is second
+    return first is second or first.tolist() == second.tolist()
+
+
+def _from_array(X: Any) -> Table:
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype in ("f8", "f4"):
+        return Table(np.asarray(X))
+    array = check_array(
+        X,
+        dtype=None,
+        ensure_all_finite=False,
+        ensure_min_samples=0,
+        ensure_min_features=0,
+    )
+    try:
+        return Table(array if array.dtype == "f4" else array.astype(np.float64))
+    except ValueError:
+        frame = pd.DataFrame(array, columns=default_names(array.shape[1]))
+        return replace(_from_frame(frame), columns=None, index=None)
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    columns = column_names(frame.columns)
+    if not frame.columns.is_unique:
+        repeated = pd.unique(columns[frame.columns.duplicated()])
+        raise ValueError(
+            f"Feature names must be unique, but these are duplicated: "
+            f"{preview(repeated)}. Keep one of each, or average them with "
+            "sklearn_omics.io.aggregate_features."
+        )
+    dtypes = frame.dtypes.tolist()
+    if not dtypes or (
+        dtypes.count(dtypes[0]) == len(dtypes) and dtypes[0] in ("f8", "f4")
+    ):
+        return Table(frame.to_numpy(), columns, frame.index)
+
+    kinds = np.array([dtype.kind for dtype in dtypes])
+    if (unusable := np.isin(kinds, list("mMc"))).any():
+        raise ValueError(
+            f"{preview(columns[unusable])} hold dates, durations or complex numbers. "
+            "Convert them to real numbers, or drop them."
+        )
+    numeric = np.isin(kinds, list("fiub"))
+    if numeric.all():
+        return Table(_as_floats(frame), columns, frame.index)
+    values = np.empty(frame.shape)
+    values[:, numeric] = _as_floats(frame.iloc[:, numeric])
+    table = Table(values, columns, frame.index)
+    _encode_text(frame, np.flatnonzero(~numeric), dtypes, table)
+    return table
+
+
+def _as_floats(frame: pd.DataFrame) -> NDArray:
+    return frame.astype(np.float64).to_numpy()
+
+
+def _encode_text(
+    frame: pd.DataFrame, positions: NDArray, dtypes: list, table: Table
+) -> None:
+    """Fill a new table's non-numeric columns with codes, or numbers where all are."""
+    cells = frame.iloc[:, positions].to_numpy(dtype=object).T
+    codes, labels = pd.factorize(cells.ravel())
+    numbers = pd.to_numeric(labels, errors="coerce").astype(np.float64)
+    is_text = np.isnan(numbers)
+    alphabetical = np.argsort(np.argsort(labels.astype(str)))
+    meaning = np.full(len(labels) + 1, np.nan)  # the last entry serves code -1
+
+    for position, column in zip(positions, codes.reshape(cells.shape), strict=True):
+        seen = np.unique(column[column >= 0])
+        n_text = np.count_nonzero(is_text[seen])
+        declared = isinstance(dtypes[position], pd.CategoricalDtype)
+        if not len(seen) or not (declared or n_text):
+            meaning[seen] = numbers[seen]
+        elif not declared and len(seen) - n_text > max(_MAX_NUMERIC_LEVELS, n_text):
+            row = np.flatnonzero(is_text[column] & (column >= 0))[0]
+            raise ValueError(
+                f"Found the text '{labels[column[row]]}' among numbers, at "
+                f"{table.locate(row, position)}. Correct it, or replace it with NaN."
+            )
+        else:
+            if declared:
+                order = dtypes[position].categories.tolist()
+                seen = sorted(seen, key=lambda code: order.index(labels[code]))
+            else:
+                seen = seen[alphabetical[seen].argsort()]
+            meaning[seen] = np.arange(len(seen))
+            table.levels[int(position)] = labels[seen].tolist()
+        table.values[:, position] = meaning[column]
+
+
+def _is_complete(table: Table) -> bool:
+    """Say whether nothing is missing, and refuse infinities."""
+    if np.isfinite(np.einsum("ij->", table.values)):
+        return True
+    for part in chunks(*table.shape[::-1]):
+        if (infinite := np.isinf(table.values[:, part])).any():
+            row, column = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"Input contains infinity at {table.locate(row, part.start + column)}. "
+                "If it is the log of zero, add a small count first; otherwise replace "
+                "it with NaN."
+            )
+    return False
