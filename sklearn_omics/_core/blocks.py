@@ -18,7 +18,7 @@ from sklearn_omics._core.table import Table
 
 Blocks = dict[str, NDArray[np.intp]]
 
-_LOCUS = re.compile(r"chr(\d+|X|Y|MT?|Un)(_\w+)?:|(\d+|X|Y|MT):\d", re.IGNORECASE)
+_LOCUS = re.compile(r"(?i:chr(\d+|X|Y|MT?|Un)(_\w+)?):|(\d+|X|Y|MT):\d{3}")
 _HOW_TO_NAME = (
     "Build the table with join_blocks, whose columns are 'block:feature'. In a "
     "Pipeline, keep those names with set_output(transform='pandas'). For an array, "

@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sklearn_omics._core.linalg import column_moments
 from sklearn_omics._core.messages import preview, warn
-from sklearn_omics._core.table import Levels, Table
+from sklearn_omics._core.table import Levels, Table, level_key
 
 # With this many rows, a column that never repeats a value holds ids.
 _MIN_ROWS_OF_IDS = 15
 
 
-def level_key(level: Any) -> Any:
-    """Return what identifies a level, so that 1, 1.0 and "1" are one."""
-    try:
-        return float(level)
-    except (TypeError, ValueError):
-        return str(level)
+def state_name(column: str, level: Any) -> str:
+    """Name a category, writing 1 for 1.0."""
+    return f"{column}={level:.12g}" if isinstance(level, float) else f"{column}={level}"
 
 
-def level_label(level: Any) -> str:
-    """Write a level as users expect it: 1, not 1.0."""
-    return f"{level:.12g}" if isinstance(level, float) else str(level)
+def match_levels(
+    table: Table, levels: Levels, *, unseen: Literal["warn", "raise", "keep"] = "warn"
+) -> Table:
+    """Recode a table to the levels of training.
 
-
-def match_levels(table: Table, levels: Levels, *, refuse_unseen: bool = False) -> Table:
-    """Recode a table to the levels of training. Unseen ones become missing."""
+    Unseen levels become missing with a warning, are refused, or are appended.
+    """
     if table.levels == levels:
         return table
     for position in table.levels.keys() - levels.keys():
         _require_numbers(table, position)
-    values, unseen = table.values.astype(np.float64), []
+    values, levels, new_states = table.values.astype(np.float64), dict(levels), []
     for position in table.levels.keys() | levels.keys():
         column = values[:, position]
         observed = ~np.isnan(column)
@@ -45,16 +43,21 @@ def match_levels(table: Table, levels: Levels, *, refuse_unseen: bool = False) -
         meanings = [level_key(label) for label in labels]
         if position in levels:
             known = {level_key(level): i for i, level in enumerate(levels[position])}
-            unseen += [
-                f"{table.names[position]}={level_label(label)}"
-                for label in labels
-                if level_key(label) not in known
-            ]
+            new = [label for label in labels if level_key(label) not in known]
+            if unseen == "keep":
+                levels[position] = levels[position] + new
+                known = {
+                    level_key(level): i for i, level in enumerate(levels[position])
+                }
+            else:
+                new_states += [
+                    state_name(table.names[position], label) for label in new
+                ]
             meanings = [known.get(key, np.nan) for key in meanings]
         column[observed] = np.array(meanings, dtype=np.float64)[codes]
-    if unseen:
-        report_unseen(unseen, refuse=refuse_unseen)
-    complete = table.complete and not unseen
+    if new_states:
+        report_unseen(new_states, refuse=unseen == "raise")
+    complete = table.complete and not new_states
     return replace(table, values=values, levels=levels, complete=complete)
 
 
@@ -86,8 +89,7 @@ def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:
         indicators = codes == np.arange(drop_first, len(levels))
         values[:, part] = np.where(np.isnan(codes), np.nan, indicators)
         names[part] = [
-            f"{table.names[position]}={level_label(level)}"
-            for level in levels[drop_first:]
+            state_name(table.names[position], level) for level in levels[drop_first:]
         ]
     return Table(values, names, table.index, complete=table.complete), sources
 
@@ -111,3 +113,29 @@ def _require_numbers(table: Table, position: int) -> None:
                 f"Found the text '{level}' at {table.locate(row, position)}, which "
                 "was numeric in training. Correct it, or replace it with NaN."
             )
+
+
+@dataclass(frozen=True)
+class CovariateEncoding:
+    """Indicators against a reference level, with gaps at their training means."""
+
+    levels: Levels
+    names: NDArray
+    mean: NDArray
+    varies: NDArray
+
+    @classmethod
+    def learn(cls, table: Table) -> CovariateEncoding:
+        """Learn the levels and the means. Terms that never vary are left out."""
+        refuse_id_columns(table)
+        terms, _ = one_hot(table, drop_first=True)
+        moments = column_moments(terms.values)
+        varies = moments.std > 0
+        return cls(table.levels, terms.names[varies], moments.mean[varies], varies)
+
+    def encode(self, table: Table) -> Table:
+        """Return the complete, numeric terms of any samples."""
+        terms, _ = one_hot(match_levels(table, self.levels), drop_first=True)
+        values = terms.values[:, self.varies]
+        values = np.where(np.isnan(values), self.mean, values)
+        return Table(values, self.names, table.index, complete=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import Blocks, bare_names, covering_blocks
 from sklearn_omics._core.linalg import Moments, column_moments, reciprocal
-from sklearn_omics._core.messages import check_number, preview, warn
+from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.table import Table, same_names
 
 MIN_COHORT_SIZE = 20
@@ -44,7 +44,9 @@ def match_columns(
     aligned = replace(table.take(np.maximum(sources, 0)), columns=names)
     if (absent := sources < 0).any():
         values = np.where(absent, np.nan, aligned.values)
-        levels = {key: found for key, found in aligned.levels.items() if not absent[key]}
+        levels = {
+            key: found for key, found in aligned.levels.items() if not absent[key]
+        }
         aligned = replace(aligned.with_values(values), levels=levels)
     # A column of NaN is as absent as one that is not there.
     present = ~absent
@@ -53,6 +55,34 @@ def match_columns(
     counted = slice(None) if needed is None else needed
     _check_coverage(table, names[counted], present[counted], min_coverage)
     return aligned
+
+
+def align_cohort(
+    table: Table,
+    training: Moments,
+    *,
+    standardize: str,
+    check_scale: bool,
+    needed: NDArray | None = None,
+    reference: Moments | None = None,
+) -> Table:
+    """Bring matched columns to the scale of training, or check that they have it.
+
+    `reference` holds the frozen moments of the platform that the table comes from.
+    """
+    check_option(standardize, "standardize", ("training", "cohort"))
+    if reference is None and standardize == "cohort":
+        reference = cohort_moments(table)
+    if reference is not None:
+        table = _restandardize(table, reference, training)
+    if check_scale:
+        blocks = covering_blocks(table)
+        if needed is not None:
+            blocks = {
+                name: part[np.isin(part, needed)] for name, part in blocks.items()
+            }
+        _check_same_scale(table, training, blocks)
+    return table
 
 
 def cohort_moments(table: Table) -> Moments:
@@ -66,24 +96,22 @@ def cohort_moments(table: Table) -> Moments:
     return column_moments(table.values, complete=table.complete)
 
 
-def restandardize(table: Table, own: Moments, training: Moments) -> Table:
+def _restandardize(table: Table, own: Moments, training: Moments) -> Table:
     """Move the measured features from one mean and SD to those of training.
 
-    Categories and small blocks beside large ones, such as age and stage, do not
-    depend on the platform: a cohort that is older stays older.
+    Categories and the clinical block do not depend on the platform: a cohort that is
+    older stays older.
     """
-    blocks = covering_blocks(table)
-    measured = _measured_blocks(table, blocks) or blocks
-    moved = np.zeros(table.shape[1], dtype=bool)
-    moved[np.concatenate(list(measured.values()))] = True
-    moved &= table.is_numeric
+    moved = table.is_numeric
+    for name, positions in covering_blocks(table).items():
+        moved[positions] &= not _is_clinical(name)
     values = (table.values - own.mean) * (training.std * reciprocal(own.std))
     values += training.mean
     values[:, own.observed == 0] = np.nan
     return table.with_values(np.where(moved, values, table.values))
 
 
-def check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
+def _check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
     """Refuse a row that is grossly off, or a cohort that has moved as a whole."""
     for name, positions in _measured_blocks(table, blocks).items():
         positions = positions[training.std[positions] > 0]
@@ -96,12 +124,16 @@ def check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
             _check_cohort(scores, where)
 
 
+def _is_clinical(block: str) -> bool:
+    return block.lower().startswith(("clin", "covar"))
+
+
 def _measured_blocks(table: Table, blocks: Blocks) -> Blocks:
     numeric = table.is_numeric
     kept = {
         name: positions[numeric[positions]]
         for name, positions in blocks.items()
-        if not name.lower().startswith("clin")
+        if not _is_clinical(name)
     }
     return {name: part for name, part in kept.items() if len(part) >= _MIN_FEATURES}
 
@@ -144,7 +176,8 @@ def _check_coverage(
         return
     blocks = covering_blocks(Table(np.empty((0, len(names))), names))
     by_block = ", ".join(
-        f"'{name}' {present[positions].mean():.0%}" for name, positions in blocks.items()
+        f"'{name}' {present[positions].mean():.0%}"
+        for name, positions in blocks.items()
     )
     found = (
         f"X has {present.sum():,} of the {len(names):,} training features (coverage "
@@ -159,7 +192,9 @@ def _check_coverage(
     elif len(known.intersection(bare_names(table.names))) > 2 * present.sum():
         remedy = "The block prefixes differ: use join_blocks with the training names."
     else:
-        remedy = "Rename the features alike, refit on shared ones, or lower min_coverage."
+        remedy = (
+            "Rename the features alike, refit on shared ones, or lower min_coverage."
+        )
     raise ValueError(
         f"{found}, under min_coverage={min_coverage}. Training had "
         f"{preview(names[~present][:3])}; X has {preview(table.names[:3])}. {remedy}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -14,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from sklearn_omics._core.cohort import match_columns
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.table import Table, as_table, default_names, same_names
 
@@ -107,7 +109,16 @@ class OmicsEstimator(BaseEstimator):
                 f"{error}\nSamples belong in rows. To match another cohort's features "
                 f"by name, {method}start the Pipeline with CohortAligner."
             ) from None
-        return table
+        return table if self._columns is not None else replace(table, columns=None)
+
+    def _read_by_name(
+        self, X: Any, min_coverage: float, needed: NDArray | None = None
+    ) -> Table:
+        """Check another cohort's table, and give it the training columns."""
+        self._check_fitted()
+        return self._read(
+            match_columns(as_table(X), self._columns, min_coverage, needed)
+        )
 
     def _input_names(self, input_features: Any = None) -> NDArray:
         """Return the input's names, as ``get_feature_names_out`` must check them."""

@@ -8,7 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.table import as_pandas, column_names
 
 _LIKELY_CAUSES: list[tuple[Callable[[str], str], str]] = [
     (
@@ -72,6 +74,26 @@ def check_same_order(X: Any, y: Any) -> None:
     )
 
 
+def rows_for(table: Any, X: Any, label: str) -> pd.DataFrame:
+    """Return a side table's row for each sample of `X`: by id, or else by position.
+
+    Samples that it lacks get missing values.
+    """
+    frame = pd.DataFrame(as_pandas(table))
+    if not (has_ids(frame) and has_ids(X)) and len(frame) == len(X):
+        return frame.set_axis(X.index) if has_ids(X) else frame
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        raise ValueError(
+            f"{label} has {len(frame)} rows for {len(X)} samples. Give one row a "
+            "sample, or DataFrames with the sample ids in the index."
+        )
+    sources = unique_ids(frame, label).get_indexer(X.index.astype(str))
+    if (sources < 0).all():
+        pair = {"X": pd.DataFrame(X), label: frame}
+        raise ValueError(f"X and {label} share no sample: {explain_mismatch(pair)}")
+    return frame.reset_index(drop=True).reindex(sources).set_axis(X.index)
+
+
 def explain_mismatch(tables: dict[str, pd.DataFrame]) -> str:
     """Show the ids of two tables that share too few, and the likely cause."""
     examples = "; ".join(
@@ -94,7 +116,7 @@ def _likely_cause(tables: dict[str, pd.DataFrame]) -> str:
     pair = list(tables.items())
     for (label, table), (_, other) in (pair, pair[::-1]):
         ids = other.index.astype(str)
-        if table.columns.astype(str).isin(ids).sum() > 1:
+        if len(set(bare_names(column_names(table.columns))).intersection(ids)) > 1:
             return f"{label} looks transposed: samples belong in rows, so pass its .T."
         for name, column in table.iloc[:, :20].items():
             if column.dtype.kind != "f" and column.astype(str).isin(ids).mean() > 0.5:

@@ -1,4 +1,4 @@
-"""The decorator of compiled loops. Import it from kernel modules only: numba is slow."""
+"""The decorator of compiled loops, for kernel modules only: numba imports slowly."""
 
 from __future__ import annotations
 

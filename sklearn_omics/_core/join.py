@@ -81,7 +81,7 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
 
 
 def _as_frame(name: Any, block: Any) -> pd.DataFrame:
-    if not isinstance(name, str) or split_name(f"{name}:1") != (name, "1"):
+    if not isinstance(name, str) or split_name(f"{name}:gene") != (name, "gene"):
         raise ValueError(
             f"{name!r} cannot name a block. Use a word such as 'expr', without ':' or "
             "'__', that does not look like a chromosome."

@@ -24,6 +24,10 @@ class Moments(NamedTuple):
     std: NDArray
     observed: NDArray
 
+    def take(self, columns: NDArray) -> Moments:
+        """Return the moments of some columns."""
+        return Moments(self.mean[columns], self.std[columns], self.observed[columns])
+
 
 def chunks(n_lines: int, line_length: int, min_lines: int = 16) -> Iterator[slice]:
     """Cut lines into runs that fit in the cache."""
@@ -50,7 +54,7 @@ def column_moments(
     weights = np.full(n_samples, 1 / n_samples) if weights is None else weights
     mean, variance = np.empty(n_features), np.empty(n_features)
     observed = np.ones(n_features)
-    for part in chunks(n_features, n_samples, min_lines=64):
+    for part in chunks(n_features, n_samples):
         piece = values[:, part].astype(np.float64)
         missing = None if complete else np.isnan(piece)
         if missing is not None and missing.any():
@@ -97,7 +101,9 @@ class Standardized:
     @classmethod
     def of(cls, matrix: NDArray) -> Standardized:
         """Wrap a complete matrix that needs no standardising."""
-        return cls(matrix, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]), None, True)
+        return cls(
+            matrix, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]), None, True
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -146,7 +152,9 @@ class Standardized:
         product = np.zeros((self.shape[0], right.shape[1]))
         for rows, columns in self._pieces():
             product[rows] += self._centered(rows, columns) @ right[columns]
-        return product if self.row_factor is None else product * self.row_factor[:, None]
+        return (
+            product if self.row_factor is None else product * self.row_factor[:, None]
+        )
 
     def transposed_dot(self, left: NDArray) -> NDArray:
         """Multiply the transpose by a matrix with one row for each row."""
@@ -194,10 +202,23 @@ def with_fewest_rows(matrix: Standardized) -> Standardized:
     return Standardized.of(rows * lengths)
 
 
-def spectrum(gram: NDArray) -> tuple[NDArray, NDArray]:
+def split_with_fewest_rows(
+    matrix: Standardized, columns: list[NDArray]
+) -> list[Standardized]:
+    """Cut a matrix into blocks of columns, shortened together if they are tall."""
+    bounds = np.cumsum([len(positions) for positions in columns])
+    if matrix.shape[0] > bounds[-1]:
+        matrix = with_fewest_rows(matrix.take(np.concatenate(columns)))
+        columns = np.split(np.arange(bounds[-1]), bounds[:-1])
+    return [matrix.take(positions) for positions in columns]
+
+
+def spectrum(
+    gram: NDArray, tolerance: float = RANK_TOLERANCE
+) -> tuple[NDArray, NDArray]:
     """Return the positive eigenvalues, decreasing, and their vectors in columns."""
     eigenvalues, vectors = np.linalg.eigh(gram)
-    rank = np.count_nonzero(eigenvalues > RANK_TOLERANCE * max(eigenvalues[-1], 0))
+    rank = np.count_nonzero(eigenvalues > tolerance * max(eigenvalues[-1], 0))
     return eigenvalues[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 

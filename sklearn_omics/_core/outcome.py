@@ -105,6 +105,17 @@ def as_times(values: ArrayLike, source: Any = None) -> NDArray[np.float64]:
     return time
 
 
+def as_horizons(times: ArrayLike) -> NDArray[np.float64]:
+    """Return the times at which a model is judged, as a vector."""
+    horizons = np.array(times, dtype=np.float64, ndmin=1)
+    if horizons.ndim > 1 or not len(horizons) or not (horizons >= 0).all():
+        raise ValueError(
+            f"Expected a non-negative time, or a list of them, in the units of "
+            f"follow-up; got {times!r}."
+        )
+    return horizons
+
+
 def as_events(values: ArrayLike, source: Any = None) -> NDArray[np.bool_]:
     """Return the status coded as booleans, 0/1 or cBioPortal's ``1:DECEASED``."""
     values = np.asarray(values)

@@ -67,6 +67,18 @@ class Table:
         values = self.values[:, selection]
         return Table(values, columns, self.index, levels, self.complete)
 
+    def named(self) -> Table:
+        """Give an array's columns their default names, so that subsets keep them."""
+        return replace(self, columns=self.names)
+
+    def keys(self, position: int) -> list:
+        """Return what identifies each value of a complete column, text or number."""
+        column = self.values[:, position].tolist()
+        if position not in self.levels:
+            return column
+        keys = [level_key(level) for level in self.levels[position]]
+        return [keys[int(code)] for code in column]
+
     def with_values(self, values: NDArray) -> Table:
         """Return the same samples and features with other values."""
         return replace(self, values=values, complete=False)
@@ -92,6 +104,17 @@ class Table:
             return self.to_frame()
         return self.to_frame().to_numpy() if self.levels else self.values
 
+    def beside(self, other: Table) -> Table:
+        """Return these columns followed by those of another table of the same rows."""
+        shifted = {self.shape[1] + key: found for key, found in other.levels.items()}
+        return Table(
+            np.hstack([self.values, other.values]),
+            np.concatenate([self.names, other.names]),
+            self.index,
+            self.levels | shifted,
+            self.complete and other.complete,
+        )
+
     def locate(self, row: int, column: int) -> str:
         """Name a cell in a message."""
         return f"sample '{self.samples[row]}', feature '{self.names[column]}'"
@@ -108,6 +131,15 @@ class Table:
             )
 
 
+def level_key(level: Any) -> Any:
+    """Return what identifies a level, so that 1, 1.0 and "1" are one."""
+    try:
+        number = float(level)
+    except (TypeError, ValueError):
+        return str(level)
+    return number if number == number else str(level)
+
+
 def default_names(n_features: int) -> NDArray:
     """Return scikit-learn's names for the columns of an array."""
     return np.array([f"x{position}" for position in range(n_features)], dtype=object)
@@ -115,22 +147,7 @@ def default_names(n_features: int) -> NDArray:
 
 def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
     """Check what a user passed as a table. Missing values are allowed."""
-    if isinstance(X, Table):
-        return X
-    if hasattr(X, "obs_names"):
-        raise TypeError(
-            f"A {type(X).__name__} is not a table. Convert it with join_blocks: "
-            "join_blocks({'expr': adata}) or join_blocks(mdata)."
-        )
-    if isinstance(X, dict) or (
-        isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame)
-    ):
-        raise TypeError(
-            "Blocks are passed as one table, with the samples matched by id. Use "
-            "X = join_blocks({'expr': expression, 'cna': copy_number})."
-        )
-    X = as_pandas(X)
-    table = _from_frame(X) if isinstance(X, pd.DataFrame) else _from_array(X)
+    table = X if isinstance(X, Table) else _convert(X)
     for size, minimum, noun in zip(
         table.shape, (min_samples, min_features), ("sample", "feature"), strict=True
     ):
@@ -139,6 +156,24 @@ def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
                 f"Found array with {size} {noun}(s) (shape={table.shape}) while a "
                 f"minimum of {minimum} is required."
             )
+    return table
+
+
+def _convert(X: Any) -> Table:
+    if hasattr(X, "obs_names"):
+        raise TypeError(
+            f"A {type(X).__name__} is not a table. Convert it with join_blocks: "
+            "join_blocks({'expr': adata}) or join_blocks(mdata)."
+        )
+    if (isinstance(X, dict) and not hasattr(X, "tocsr")) or (
+        isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame)
+    ):
+        raise TypeError(
+            "Blocks are passed as one table, with the samples matched by id. Use "
+            "X = join_blocks({'expr': expression, 'cna': copy_number})."
+        )
+    X = as_pandas(X)
+    table = _from_frame(X) if isinstance(X, pd.DataFrame) else _from_array(X)
     return replace(table, complete=_is_complete(table))
 
 
@@ -154,9 +189,10 @@ def as_pandas(X: Any) -> Any:
 def consolidated(X: Any) -> Any:
     """Return a table whose rows are quick to slice, for repeated use in folds."""
     X = as_pandas(X)
-    if isinstance(X, pd.DataFrame):
-        return as_table(X).to_frame()
-    return as_table(X).to_output()
+    if not isinstance(X, pd.DataFrame):
+        return X if hasattr(X, "tocsr") else as_table(X).to_output()
+    # A copy gathers the columns of each dtype into one block, and changes nothing else.
+    return X.copy().set_axis(pd.Index(X.columns, dtype=object), axis=1)
 
 
 def column_names(columns: pd.Index) -> NDArray:

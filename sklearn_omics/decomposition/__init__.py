@@ -1,1 +1,6 @@
 """Decompositions with ``fit``, ``transform`` and ``project``."""
+
+from sklearn_omics.decomposition._mfa._estimator import MultipleFactorAnalysis
+from sklearn_omics.decomposition._mfa._tables import MFATables
+
+__all__ = ["MFATables", "MultipleFactorAnalysis"]

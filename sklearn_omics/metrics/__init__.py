@@ -1,1 +1,29 @@
 """Survival metrics and their scorers."""
+
+from sklearn_omics.metrics._bootstrap import bootstrap_interval
+from sklearn_omics.metrics._brier import brier_score
+from sklearn_omics.metrics._discrimination import (
+    concordance_index,
+    time_dependent_auc,
+    time_dependent_roc_curve,
+    uno_concordance_index,
+)
+from sklearn_omics.metrics._scorers import (
+    concordance_scorer,
+    make_auc_scorer,
+    make_brier_scorer,
+    make_uno_scorer,
+)
+
+__all__ = [
+    "bootstrap_interval",
+    "brier_score",
+    "concordance_index",
+    "concordance_scorer",
+    "make_auc_scorer",
+    "make_brier_scorer",
+    "make_uno_scorer",
+    "time_dependent_auc",
+    "time_dependent_roc_curve",
+    "uno_concordance_index",
+]

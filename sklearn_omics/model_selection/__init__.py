@@ -1,1 +1,12 @@
 """Splitters and evaluations that refit every step in every fold."""
+
+from sklearn_omics._core.folds import EventStratifiedKFold
+from sklearn_omics.model_selection._risk import cross_val_risk, permutation_test_risk
+from sklearn_omics.model_selection._split import LeavePairOut
+
+__all__ = [
+    "EventStratifiedKFold",
+    "LeavePairOut",
+    "cross_val_risk",
+    "permutation_test_risk",
+]

@@ -1,0 +1,266 @@
+"""The contract that the five decompositions share."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
+
+from sklearn_omics._core.blocks import covering_blocks
+from sklearn_omics._core.categories import match_levels
+from sklearn_omics._core.cohort import align_cohort
+from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.ids import check_same_order
+from sklearn_omics._core.linalg import chunks, column_moments
+from sklearn_omics._core.messages import check_count, preview, warn
+from sklearn_omics._core.table import Table, as_table
+
+_AUTO_COMPONENTS = 5
+
+
+class BaseDecomposition(TransformerMixin, OmicsEstimator):
+    """Reading, naming and cohort matching around a subclass's `_fit` and `_scores`."""
+
+    n_components_: int
+    components_: NDArray
+    _prefix: str
+
+    def _fit(self, table: Table) -> None:
+        raise NotImplementedError
+
+    def _scores(self, table: Table) -> NDArray:
+        raise NotImplementedError
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the components.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples. NaN is a missing value.
+        y : ignored
+            Accepted for Pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        table = self._read_training(X, y)
+        self._learn_cohort(table)
+        self._fit(table)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> NDArray:
+        """Fit the components and score the same samples.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples.
+        y : ignored
+            Accepted for Pipelines.
+        **fit_params
+            Passed to :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The same as ``fit(X).transform(X)``.
+        """
+        table = as_table(X)
+        check_same_order(X, y)
+        return self.fit(table, **fit_params)._checked_scores(table)
+
+    def transform(self, X: Any) -> NDArray:
+        """Score samples that have the training columns, in their order.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            A row with NaN gets an estimate of the complete row's scores.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The scores.
+        """
+        return self._checked_scores(self._match_levels(self._read(X)))
+
+    def project(
+        self,
+        X: Any,
+        *,
+        standardize: str = "training",
+        min_coverage: float = 0.25,
+        check_scale: bool = True,
+    ) -> pd.DataFrame:
+        """Score another cohort, matching its features by name.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            Columns may come in any order. Extra ones are ignored, and absent ones
+            count as missing.
+        standardize : {"training", "cohort"}, default="training"
+            ``"cohort"`` first gives each feature its training mean and SD, for
+            another platform. It needs 20 samples.
+        min_coverage : float, default=0.25
+            Refuse a table with a smaller share of the training features.
+        check_scale : bool, default=True
+            Refuse a sample that is grossly off, or 20 and more whose median feature
+            has moved by over one training SD or changed its spread over twofold.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_components)
+            The scores, indexed by sample.
+        """
+        table = self._align(X, standardize, min_coverage, check_scale)
+        return self._by_component(self._checked_scores(table), table.samples)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray:
+        """Name the components.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of str
+            The method's short name and a number, from zero.
+        """
+        self._check_fitted()
+        if input_features is not None:
+            self._input_names(input_features)
+        names = [f"{self._prefix}{number}" for number in range(self.n_components_)]
+        return np.array(names, dtype=object)
+
+    @property
+    def loadings_(self) -> pd.DataFrame:
+        """The transpose of ``components_``, with its features named."""
+        return self._by_component(self.components_.T, self._input_names())
+
+    @property
+    def mean_(self) -> NDArray:
+        """Each feature's mean in training."""
+        return self.moments_.mean
+
+    @property
+    def _needed(self) -> NDArray | None:
+        """The columns that scores depend on, if not all."""
+        return None
+
+    def _learn_cohort(self, table: Table, weights: NDArray | None = None) -> None:
+        self.levels_ = table.levels
+        self.moments_ = column_moments(table.values, weights, complete=table.complete)
+        _warn_of_counts(table)
+        require_observed(table, None)
+
+    def _match_levels(self, table: Table) -> Table:
+        return match_levels(table, self.levels_)
+
+    def _align(
+        self,
+        X: Any,
+        standardize: str = "training",
+        min_coverage: float = 0.25,
+        check_scale: bool = True,
+    ) -> Table:
+        table = self._read_by_name(X, min_coverage, self._needed)
+        return align_cohort(
+            self._match_levels(table),
+            self.moments_,
+            standardize=standardize,
+            check_scale=check_scale,
+            needed=self._needed,
+        )
+
+    def _checked_scores(self, table: Table) -> NDArray:
+        require_observed(table, self._needed)
+        return self._scores(table)
+
+    def _by_component(self, values: NDArray, index: Any) -> pd.DataFrame:
+        return pd.DataFrame(values, index, self.get_feature_names_out())
+
+
+def resolve_n_components(n_components: Any, rank: int, shape: tuple[int, int]) -> int:
+    """Return the number asked for, where ``"auto"`` is five or the rank if lower."""
+    if not is_auto(n_components) and n_components > rank:
+        raise ValueError(
+            f"n_components={n_components} is more than these data hold: with "
+            f"n_samples={shape[0]} and n_features={shape[1]}, the attainable rank is "
+            f"{rank}. Ask for at most {rank}."
+        )
+    return min(_AUTO_COMPONENTS, rank) if is_auto(n_components) else int(n_components)
+
+
+def is_auto(n_components: Any) -> bool:
+    """Say whether the number of components is left to the data, and check it."""
+    if not isinstance(n_components, str):
+        check_count(n_components, "n_components")
+        return False
+    if n_components != "auto":
+        raise ValueError(
+            f"n_components must be 'auto' or an integer; got {n_components!r}."
+        )
+    return True
+
+
+def check_weights(sample_weight: Any, X: Any, n_samples: int) -> NDArray:
+    """Return one non-negative weight a row."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight needs one number for each of the {n_samples} samples; "
+            f"got shape {weights.shape}."
+        )
+    check_same_order(X, sample_weight)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            "sample_weight must be finite and non-negative, and not all weights zero."
+        )
+    return weights
+
+
+def observed_rows(values: NDArray) -> NDArray[np.bool_]:
+    """Mark the rows that have any value, reading no further than it takes."""
+    observed = np.zeros(len(values), dtype=bool)
+    for part in chunks(*values.shape[::-1]):
+        observed |= ~np.isnan(values[:, part]).all(axis=1)
+        if observed.all():
+            break
+    return observed
+
+
+def require_observed(table: Table, columns: NDArray | None) -> None:
+    """Refuse rows that have no value in the given columns."""
+    if table.complete:
+        return
+    observed = observed_rows((table if columns is None else table.take(columns)).values)
+    if not observed.all():
+        raise ValueError(
+            f"Nothing is observed for sample(s) {preview(table.samples[~observed])}: "
+            "every feature that the model uses is missing. Drop them."
+        )
+
+
+def _warn_of_counts(table: Table) -> None:
+    for name, positions in covering_blocks(table).items():
+        corner = table.values[:20, positions[:: max(1, len(positions) // 100)]]
+        seen = corner[~np.isnan(corner)]
+        if len(positions) < 20 or not seen.size or seen.max() < 1000:
+            continue
+        if seen.min() >= 0 and (seen == seen.round()).all():
+            warn(
+                f"Block '{name}' looks like raw read counts, whose first component is "
+                "library size. Normalise it first, with LogCPM."
+            )

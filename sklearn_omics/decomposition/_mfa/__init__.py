@@ -1,0 +1,1 @@
+"""Multiple factor analysis: solver, estimator and its tables."""

@@ -1,0 +1,121 @@
+"""One view of any fitted decomposition: ours, scikit-learn's, or one in a Pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.categories import one_hot
+from sklearn_omics._core.linalg import Standardized, column_moments
+from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.table import Table, as_table, default_names
+from sklearn_omics.decomposition import MFATables, MultipleFactorAnalysis
+from sklearn_omics.decomposition._base import BaseDecomposition
+from sklearn_omics.preprocessing import WithCovariates
+
+
+class FittedComponents:
+    """The last decomposition in a model, and the steps that lead to it."""
+
+    def __init__(self, model: Any) -> None:
+        steps = _unfolded(model)
+        found = [i for i, step in enumerate(steps) if hasattr(step, "components_")]
+        if not found:
+            raise ValueError(
+                f"Expected a fitted decomposition, or a Pipeline that holds one; this "
+                f"{type(model).__name__} has no components_. Fit it first."
+            )
+        *self._before, self.estimator = steps[: found[-1] + 1]
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Return the loadings: features x components."""
+        if isinstance(self.estimator, BaseDecomposition):
+            return self.estimator.loadings_
+        return pd.DataFrame(
+            self.estimator.components_.T,
+            self._feature_names(),
+            self.estimator.get_feature_names_out(),
+        )
+
+    def read(self, X: Any) -> tuple[Table, pd.DataFrame]:
+        """Return `X` as it reaches the decomposition, and its scores."""
+        samples = X.index if isinstance(X, pd.DataFrame) else None
+        X = self._reaching(X)
+        if isinstance(self.estimator, BaseDecomposition):
+            table = self.estimator._align(X)
+            scores = self.estimator._checked_scores(table)
+        else:
+            table, scores = as_table(X), np.asarray(self.estimator.transform(X))
+        table = replace(table, columns=self._feature_names(), index=samples)
+        return table, pd.DataFrame(
+            scores, samples, self.estimator.get_feature_names_out()
+        )
+
+    def standardize(self, table: Table) -> tuple[Standardized, NDArray]:
+        """Centre a table's terms, and weigh them as the model does.
+
+        Also return the column that each term comes from.
+        """
+        terms, sources = one_hot(table)
+        moments = column_moments(terms.values, complete=terms.complete)
+        ours = isinstance(self.estimator, BaseDecomposition)
+        scale = getattr(self.estimator, "scale_", 1.0) if ours else 1.0
+        factor = (moments.std > 0) / scale
+        return Standardized(
+            terms.values, moments.mean, factor, None, terms.complete
+        ), sources
+
+    def mfa_tables(self, X: Any, **kwargs: Any) -> MFATables:
+        """Return the tables that only a multiple factor analysis has."""
+        if not isinstance(self.estimator, MultipleFactorAnalysis):
+            raise ValueError(
+                "Partial points and block coordinates need a MultipleFactorAnalysis, "
+                f"not {type(self.estimator).__name__}."
+            )
+        return self.estimator.tables(self._reaching(X), **kwargs)
+
+    def _reaching(self, X: Any) -> Any:
+        for step in self._before:
+            X = step.transform(X)
+        return X
+
+    def _feature_names(self) -> NDArray:
+        if hasattr(self.estimator, "feature_names_in_"):
+            return self.estimator.feature_names_in_
+        # Steps that return arrays drop the names, but can say what they were.
+        names = None
+        for step in self._before:
+            if not hasattr(step, "get_feature_names_out"):
+                names = None
+                break
+            names = step.get_feature_names_out(names)
+        return default_names(self.estimator.n_features_in_) if names is None else names
+
+
+class _OtherColumns:
+    """The first half of WithCovariates: setting the covariates aside."""
+
+    def __init__(self, owner: WithCovariates) -> None:
+        self._owner = owner
+
+    def transform(self, X: Any) -> Any:
+        return self._owner._split(self._owner._read(X))[1].to_output()
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray:
+        names = self._owner._input_names(input_features)
+        return np.delete(names, self._owner.covariate_columns_)
+
+
+def _unfolded(model: Any) -> list[Any]:
+    steps = []
+    for step in flat_steps(model):
+        if isinstance(step, WithCovariates) and getattr(step, "transformer_", None):
+            steps += [_OtherColumns(step), *_unfolded(step.transformer_)]
+        else:
+            steps.append(step)
+    return steps

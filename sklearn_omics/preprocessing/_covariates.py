@@ -1,0 +1,163 @@
+"""Clinical covariates that go round a decomposition."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin, clone
+
+from sklearn_omics._core.blocks import select_columns, uncovered
+from sklearn_omics._core.categories import CovariateEncoding
+from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.table import Table, as_table
+
+
+class WithCovariates(TransformerMixin, OmicsEstimator):
+    """Put a transformer's output beside clinical covariates.
+
+    Categorical covariates become indicators against their first level. A missing
+    value gets the training mean, which for a category is the training frequencies,
+    not the reference level. Covariates that never vary in training are left out.
+
+    Parameters
+    ----------
+    transformer : estimator, default=None
+        Applied to all other columns. Without one, they pass through.
+    covariates : str or list, default="clin"
+        A block, or columns by name or position.
+
+    Attributes
+    ----------
+    transformer_ : estimator or None
+        The fitted transformer.
+    covariate_columns_ : ndarray of int
+        The positions of the covariates.
+    n_features_in_ : int
+        Number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn_omics import MultipleFactorAnalysis
+    >>> from sklearn_omics.datasets import make_multiomics
+    >>> from sklearn_omics.preprocessing import WithCovariates
+    >>> X = make_multiomics(clinical=True, random_state=0).X
+    >>> WithCovariates(MultipleFactorAnalysis(2)).fit_transform(X).columns.tolist()
+    ['mfa0', 'mfa1', 'clin:age', 'clin:stage=II', 'clin:stage=III']
+    """
+
+    def __init__(self, transformer: Any = None, *, covariates: Any = "clin") -> None:
+        self.transformer = transformer
+        self.covariates = covariates
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the transformer, and learn the covariates' levels and means.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples.
+        y : array-like, default=None
+            Passed to the transformer.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self.fit_transform(X, y)
+        return self
+
+    @atomic_fit
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame | NDArray:
+        """Fit, and transform the same samples.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples.
+        y : array-like, default=None
+            Passed to the transformer.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_features_out)
+            The transformer's output, then the covariates.
+        """
+        table = self._read_training(X, y)
+        self.covariate_columns_ = select_columns(self.covariates, table, "covariates")
+        covariates, others = self._split(table)
+        self.encoding_ = CovariateEncoding.learn(covariates)
+        self.transformer_ = None
+        if self.transformer is not None:
+            self.transformer_ = clone(self.transformer)
+            others = self._named(self.transformer_.fit_transform(others.to_output(), y))
+        self.other_names_ = others.names
+        return self._join(others, covariates, table)
+
+    def transform(self, X: Any) -> pd.DataFrame | NDArray:
+        """Transform the other columns, and encode the covariates.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Samples with the training columns.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_features_out)
+            The transformer's output, then the covariates.
+        """
+        table = self._read(X)
+        covariates, others = self._split(table)
+        if self.transformer_ is not None:
+            others = self._named(self.transformer_.transform(others.to_output()))
+        return self._join(others, covariates, table)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray:
+        """Name the output.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of str
+            The transformer's names, then the covariates'.
+        """
+        self._input_names(input_features)
+        return np.concatenate([self.other_names_, self.encoding_.names])
+
+    def _split(self, table: Table) -> tuple[Table, Table]:
+        positions = self.covariate_columns_
+        rest = uncovered({"covariates": positions}, table.shape[1])
+        others = table.named() if self.transformer is None else table
+        return table.named().take(positions), others.take(rest)
+
+    def _named(self, output: Any) -> Table:
+        table = as_table(output, min_features=0)
+        if table.columns is not None:
+            return table
+        try:
+            names = self.transformer_.get_feature_names_out()
+        except AttributeError:
+            names = [f"component{number}" for number in range(table.shape[1])]
+        return replace(table, columns=np.asarray(names, dtype=object))
+
+    def _join(self, others: Table, covariates: Table, source: Table) -> Any:
+        if (gapped := np.isnan(covariates.values).any(axis=0)).any():
+            warn(
+                f"Missing values of {preview(covariates.names[gapped])} were replaced "
+                "by their training means."
+            )
+        joined = others.beside(self.encoding_.encode(covariates))
+        columns = None if source.columns is None else joined.columns
+        return replace(joined, columns=columns, index=source.index).to_output()

@@ -1,0 +1,1 @@
+"""The Cox model: risk sets, solver, inference and estimators."""

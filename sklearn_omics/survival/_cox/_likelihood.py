@@ -1,0 +1,90 @@
+"""Cox's partial likelihood and its derivatives, on arrays."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class RiskSetSums(NamedTuple):
+    """What one pass over the risk sets gives, in their order."""
+
+    log_likelihood: float
+    expected: NDArray  # events expected of each row: exp(risk) times its hazard
+    means: NDArray  # for each event, the weighted mean of the design over its risk set
+    hazard: NDArray  # baseline cumulative hazard at each distinct time
+
+
+class RiskSets:
+    """Patients sorted by stratum and decreasing time, and grouped by tied time.
+
+    The methods take risks and designs in that order, that is, indexed by `order`.
+    """
+
+    def __init__(
+        self,
+        event: NDArray,
+        time: NDArray,
+        stratum: NDArray | None = None,
+        *,
+        ties: str = "efron",
+    ) -> None:
+        self.order = np.lexsort((-time,) if stratum is None else (-time, stratum))
+        self.event, self.time = event[self.order], time[self.order]
+        self.stratum = None if stratum is None else stratum[self.order]
+        self.efron = ties == "efron"
+        self.n_events = np.count_nonzero(event)
+
+        new_stratum = np.zeros(len(time) + 1, dtype=bool)
+        new_stratum[0] = new_stratum[-1] = True
+        if self.stratum is not None:
+            new_stratum[1:-1] = self.stratum[1:] != self.stratum[:-1]
+        new_time = new_stratum.copy()
+        new_time[1:-1] |= self.time[1:] != self.time[:-1]
+        self.bounds = new_time.nonzero()[0]
+        self._opens_stratum = new_stratum[self.bounds]
+        self._unit_weight = np.ones(len(self.bounds) - 1)
+
+    def sums(
+        self,
+        risk: NDArray,
+        design: NDArray | None = None,
+        time_weight: NDArray | None = None,
+    ) -> RiskSetSums:
+        """Pass over the risk sets; a row's `time_weight` scales the hazard then."""
+        from sklearn_omics.survival._cox._kernels import sweep_risk_sets
+
+        if design is None:
+            design = np.empty((len(risk), 0))
+        expected = np.empty(len(risk))
+        means = np.empty((self.n_events, design.shape[1]))
+        hazard = np.empty(len(self.bounds) - 1)
+        log_likelihood = sweep_risk_sets(
+            np.ascontiguousarray(design, dtype=np.float64),
+            np.ascontiguousarray(risk, dtype=np.float64),
+            self.event,
+            self.bounds,
+            self._opens_stratum,
+            self._unit_weight if time_weight is None else time_weight[self.bounds[:-1]],
+            self.efron,
+            expected,
+            means,
+            hazard,
+        )
+        return RiskSetSums(log_likelihood, expected, means, hazard)
+
+    def gain_over_null(self, risk: NDArray) -> float:
+        """Return the log partial likelihood of `risk`, less that of equal risks."""
+        null = self.sums(np.zeros(len(risk)))
+        return self.sums(risk).log_likelihood - null.log_likelihood
+
+    def derivatives(
+        self, sums: RiskSetSums, design: NDArray
+    ) -> tuple[NDArray, NDArray]:
+        """Return the gradient and the information matrix in the coefficients."""
+        weighted = design * np.sqrt(sums.expected)[:, None]
+        information = weighted.T @ weighted
+        information -= sums.means.T @ sums.means
+        return (self.event - sums.expected) @ design, information

@@ -1,0 +1,123 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sklearn_omics import MultipleFactorAnalysis, join_blocks
+from sklearn_omics.datasets import make_multiomics
+from tests.contract import Contract
+from tests.decomposition.factominer import mfa_errors
+
+
+class TestContract(Contract):
+    estimator = MultipleFactorAnalysis(2)
+
+
+@pytest.mark.parametrize("case", ["paper", "heldout", "mixed"])
+def test_every_table_equals_factominer(case, reference):
+    errors = mfa_errors(case, reference)
+    assert len(errors) >= 25
+    assert errors.max() < 1e-8, errors.nlargest(5)
+
+
+@given(
+    n_samples=st.integers(5, 40),
+    widths=st.lists(st.integers(1, 15), min_size=2, max_size=4),
+    seed=st.integers(0, 1000),
+)
+def test_it_is_a_pca_of_the_weighted_blocks(n_samples, widths, seed):
+    X = np.random.default_rng(seed).normal(3, 2, (n_samples, sum(widths)))
+    blocks = np.split(StandardScaler().fit_transform(X), np.cumsum(widths)[:-1], axis=1)
+    weighted = np.hstack([block / np.linalg.norm(block, 2) for block in blocks])
+    expected = PCA(2, svd_solver="full").fit_transform(weighted * np.sqrt(n_samples))
+
+    mfa = MultipleFactorAnalysis(2, blocks=widths).fit(X)
+    tables = mfa.tables(X)
+    assert_allclose(np.abs(mfa.transform(X)), np.abs(expected), atol=1e-8)
+    assert_allclose(mfa.eigenvalues_, expected.var(axis=0))
+    assert_allclose(tables.block_coordinates.sum(), mfa.eigenvalues_)
+    assert_allclose(tables.feature_contributions.sum(), 100)
+    assert_allclose(
+        tables.partial_points.groupby("sample").mean(), mfa.transform(X), atol=1e-9
+    )
+    first, second = (block / np.linalg.norm(block, 2) for block in blocks[:2])
+    assert_allclose(tables.lg.iloc[0, 1], np.square(first.T @ second).sum())
+    own_axis = PCA(1, svd_solver="full").fit_transform(first)[:, 0]
+    correlation = np.corrcoef(own_axis, expected[:, 0])[0, 1]
+    if widths[0] > 1:
+        assert_allclose(
+            abs(tables.partial_axes.iloc[0, 0]), abs(correlation), atol=1e-7
+        )
+
+
+def test_supplementary_blocks_never_shape_the_axes():
+    X = make_multiomics(clinical=True, random_state=0).X
+    omics, clinical = X.iloc[:, :-2], X.iloc[:, -2:]
+    declared = MultipleFactorAnalysis(2, supplementary="clin").fit(X)
+    plain = MultipleFactorAnalysis(2).fit(omics)
+    assert_allclose(declared.project(omics), plain.transform(omics), atol=1e-12)
+    added = plain.tables(omics, supplementary={"clin": clinical[::-1]})
+    for name in ("block_coordinates", "category_v_tests", "feature_correlations", "rv"):
+        pd.testing.assert_frame_equal(
+            getattr(added, name), getattr(declared.tables(X), name)
+        )
+    declared.set_params(supplementary=None).fit(X)
+    assert list(declared.blocks_) == ["expr", "cna", "clin"]
+    assert not declared.supplementary_blocks_
+
+
+def test_an_unseen_category_counts_as_missing():
+    X = make_multiomics(clinical=True, random_state=0).X
+    mfa = MultipleFactorAnalysis(2).fit(X)
+    with pytest.warns(UserWarning, match="clin:stage=IV"):
+        unseen = mfa.transform(X[:1].assign(**{"clin:stage": "IV"}))
+    assert_allclose(unseen, mfa.transform(X[:1].assign(**{"clin:stage": np.nan})))
+
+
+@pytest.mark.filterwarnings("ignore:X has")
+@pytest.mark.parametrize("block", ["expr:", "cna:"])
+def test_a_whole_block_absent_on_melanoma(block, cohort):
+    data = cohort("melanoma_tcga")
+    X = join_blocks({"expr": data.expression, "cna": data.copy_number})
+    errors = []
+    for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+        mfa = MultipleFactorAnalysis(10).fit(X.iloc[train])
+        whole = mfa.project(X.iloc[test])
+        part = mfa.project(X.iloc[test].filter(like=block))
+        errors.append(np.square(part - whole).mean() / np.square(whole).mean())
+    assert np.mean(errors) <= 0.30
+
+
+def test_bad_blocks_are_named(study):
+    X = study.X
+    with pytest.raises(ValueError, match="Block 'cna' is constant"):
+        MultipleFactorAnalysis().fit(X * X.columns.str.startswith("expr"))
+    with pytest.raises(ValueError, match=r"join_blocks.*set_output"):
+        make_pipeline(StandardScaler(), MultipleFactorAnalysis()).fit(X)
+    with pytest.raises(ValueError, match="Did you mean 'expr'"):
+        MultipleFactorAnalysis(scale={"exp": False}).fit(X)
+    with pytest.raises(ValueError, match="another text in every row"):
+        MultipleFactorAnalysis().fit(X.assign(**{"clin:id": X.index}))
+
+
+def test_raw_counts_get_a_warning(study):
+    with pytest.warns(UserWarning, match="'expr' looks like raw read counts.*LogCPM"):
+        MultipleFactorAnalysis().fit((200 * 2**study.X).round())
+
+
+@pytest.mark.parametrize("shape", [(300, 40_000), (40_000, 300)])
+def test_memory_stays_well_under_the_input(shape):
+    X = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    tracemalloc.start()
+    MultipleFactorAnalysis(blocks=2).fit_transform(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * X.nbytes

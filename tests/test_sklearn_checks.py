@@ -1,0 +1,38 @@
+"""scikit-learn's own checks, over every estimator that takes an ordinary target."""
+
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sklearn_omics import MultipleFactorAnalysis
+from sklearn_omics.feature_selection import SelectFeatures, variance_score
+from sklearn_omics.preprocessing import CohortAligner, WithCovariates
+from tests.contract import run_name_checks
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+class Variance:
+    """A score function without an address in its repr, which names the tests."""
+
+    __call__ = staticmethod(variance_score)
+
+    def __repr__(self):
+        return "variance_score"
+
+
+TRANSFORMERS = [
+    MultipleFactorAnalysis(blocks=2),
+    SelectFeatures(Variance(), k=2),
+    WithCovariates(covariates=[0]),
+]
+
+
+@parametrize_with_checks([*TRANSFORMERS, CohortAligner()])
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+# CohortAligner is left out: it exists to accept the columns that these checks reorder.
+@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=lambda e: type(e).__name__)
+def test_names_and_containers(estimator):
+    run_name_checks(estimator)
