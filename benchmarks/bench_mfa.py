@@ -69,7 +69,8 @@ def peer_seconds(X):
     return {
         "ade4": r_seconds(
             "library(ade4); X <- as.data.frame(X)",
-            f"mfa(ktab.data.frame(as.data.frame(scalewt(X)), {halves}), scannf=FALSE, nf=5)",
+            f"mfa(ktab.data.frame(as.data.frame(scalewt(X)), {halves}), "
+            "scannf=FALSE, nf=5)",
             X=X,
         ),
         "prince": seconds(lambda: prince.MFA(5).fit(X, groups=groups), warm_up=False),

@@ -90,8 +90,8 @@ def speed():
     X, y, _ = simulate(200, 20_000)
     loop = r_seconds(
         R_SETUP + "; control <- coxph.control()",
-        "for (j in 1:ncol(X)) coxph.fit(X[, j, drop=FALSE], y, NULL, NULL, 0, control, NULL, "
-        '"efron", NULL, resid=FALSE)',
+        "for (j in 1:ncol(X)) coxph.fit(X[, j, drop=FALSE], y, NULL, NULL, 0, "
+        'control, NULL, "efron", NULL, resid=FALSE)',
         X=X,
         time=y["time"],
         event=y["event"],

@@ -29,7 +29,7 @@ def atomic_fit(fit: Method) -> Method:
     """Make a fit replace all fitted state, or none if it fails or is interrupted."""
 
     @wraps(fit)
-    def wrapper(self: OmicsEstimator, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = dict(vars(self))
         for name in before:
             if name.endswith("_"):

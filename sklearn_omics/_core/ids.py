@@ -114,10 +114,20 @@ def likely_spelling(first: Any, second: Any) -> str:
 
 def _likely_cause(tables: dict[str, pd.DataFrame]) -> str:
     pair = list(tables.items())
-    for (label, table), (_, other) in (pair, pair[::-1]):
+    orders = (pair, pair[::-1])
+    transposed = [
+        label
+        for (label, table), (_, other) in orders
+        if other.index.astype(str).isin(bare_names(column_names(table.columns))).sum()
+        > 1
+    ]
+    if transposed:
+        return (
+            f"It seems that {' or '.join(transposed)} is transposed: samples belong in "
+            "rows, so pass its .T."
+        )
+    for (label, table), (_, other) in orders:
         ids = other.index.astype(str)
-        if len(set(bare_names(column_names(table.columns))).intersection(ids)) > 1:
-            return f"{label} looks transposed: samples belong in rows, so pass its .T."
         for name, column in table.iloc[:, :20].items():
             if column.dtype.kind != "f" and column.astype(str).isin(ids).mean() > 0.5:
                 return f"The ids of {label} are in a column: use set_index({name!r})."

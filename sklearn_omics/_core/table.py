@@ -276,7 +276,7 @@ def _encode_text(
 
     for position, column in zip(positions, codes.reshape(cells.shape), strict=True):
         seen = np.unique(column[column >= 0])
-        n_text = np.count_nonzero(is_text[seen])
+        n_text = int(is_text[seen].sum())
         declared = isinstance(dtypes[position], pd.CategoricalDtype)
         if not len(seen) or not (declared or n_text):
             meaning[seen] = numbers[seen]
@@ -289,7 +289,7 @@ def _encode_text(
         else:
             if declared:
                 order = dtypes[position].categories.tolist()
-                seen = sorted(seen, key=lambda code: order.index(labels[code]))
+                seen = seen[np.argsort([order.index(label) for label in labels[seen]])]
             else:
                 seen = seen[alphabetical[seen].argsort()]
             meaning[seen] = np.arange(len(seen))

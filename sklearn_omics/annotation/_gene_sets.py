@@ -1,12 +1,12 @@
 """Named sets of genes."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import pandas as pd
 
+from sklearn_omics._core.messages import warn
 from sklearn_omics.annotation._ontology import Ontology
 
 
@@ -150,8 +150,8 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         ...     {"GO:1": "cell cycle", "GO:2": "mitosis"},
         ...     parents=[("GO:2", "GO:1", "is_a")],
         ... )
-        >>> direct = pd.DataFrame({"symbol": ["RB1", "CDK1"], "go_id": ["GO:1", "GO:2"]})
-        >>> GeneSets.from_go(direct, ontology)["GO:1"]
+        >>> direct = {"symbol": ["RB1", "CDK1"], "go_id": ["GO:1", "GO:2"]}
+        >>> GeneSets.from_go(pd.DataFrame(direct), ontology)["GO:1"]
         ('CDK1', 'RB1')
         """
         selected = _select_annotations(annotations, aspect, evidence, exclude_evidence)
@@ -262,9 +262,8 @@ def _direct_genes(annotations: pd.DataFrame, ontology: Ontology) -> dict[str, se
             f"{lost[:3]}; the ontology has {list(ontology.terms)[:3]}."
         )
     if lost:
-        warnings.warn(
+        warn(
             f"Dropped the annotations to {len(lost)} terms that are obsolete or not "
-            f"in the ontology: {lost[:5]}. Take both files from one release.",
-            stacklevel=3,
+            f"in the ontology: {lost[:5]}. Take both files from one release."
         )
     return direct

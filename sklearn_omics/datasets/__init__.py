@@ -2,5 +2,6 @@
 
 from sklearn_omics.datasets._cohorts import load_cohort
 from sklearn_omics.datasets._multiomics import make_multiomics
+from sklearn_omics.datasets._sparse import make_sparse_factors
 
-__all__ = ["load_cohort", "make_multiomics"]
+__all__ = ["load_cohort", "make_multiomics", "make_sparse_factors"]

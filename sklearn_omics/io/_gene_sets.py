@@ -66,7 +66,8 @@ def read_gmt(path: FilePath, *, encoding: str = "utf-8") -> GeneSets:
     """
     source = Source(path, encoding=encoding)
     sets: dict[str, list[str]] = {}
-    descriptions, lines = {}, {}
+    lines: dict[str, int] = {}
+    descriptions = {}
     for row in source.rows():
         if row.first.startswith("#"):
             continue
@@ -80,7 +81,7 @@ def read_gmt(path: FilePath, *, encoding: str = "utf-8") -> GeneSets:
             )
         if name in sets:
             raise source.error(
-                f"the set {name!r} is also on line {lines[name]}. Rename or remove one.",
+                f"the set {name!r} is also on line {lines[name]}. Rename one.",
                 row.line,
             )
         sets[name], lines[name] = genes, row.line

@@ -391,7 +391,11 @@ class HazardRatioDisplay(Display):
         return {"figsize": (7, 1.3 + 0.3 * len(self.summary))}
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+        from matplotlib.ticker import (
+            FuncFormatter,
+            LogLocator,
+            NullFormatter,
+        )
 
         table, rows = self.summary, np.arange(len(self.summary))
         ax.axvline(1, color=GREY, linestyle=":")

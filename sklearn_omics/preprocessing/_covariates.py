@@ -94,7 +94,7 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         self.covariate_columns_ = select_columns(self.covariates, table, "covariates")
         covariates, others = self._split(table)
         self.encoding_ = CovariateEncoding.learn(covariates)
-        self.transformer_ = None
+        self.transformer_: Any = None
         if self.transformer is not None:
             self.transformer_ = clone(self.transformer)
             others = self._named(self.transformer_.fit_transform(others.to_output(), y))

@@ -27,7 +27,7 @@ def compare_with_random_sets(
     for octave in np.unique(octaves):
         nested = np.unique(sizes[octaves == octave])
         null = _null_eigenvalues(profiles, nested, n_random, rng)
-        for index in np.flatnonzero(octaves == octave):
+        for index in np.flatnonzero(octaves == octave).tolist():
             size, rows = sizes[index], profiles[sets[index]]
             random = null[:, np.searchsorted(nested, size)]
             # The test uses the same approximation on both sides, so it stays exact.
