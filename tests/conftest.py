@@ -3,11 +3,18 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from sklearn_omics.datasets import load_cohort, make_multiomics
 
-settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True)
+# Every decomposition inherits the contract's properties, hence several executors.
+settings.register_profile(
+    "quick",
+    max_examples=20,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.differing_executors, HealthCheck.too_slow],
+)
 settings.load_profile("quick")
 
 

@@ -3,9 +3,9 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_omics import MultipleFactorAnalysis
+from sklearn_omics import MultipleFactorAnalysis, SparseFactorModel
 from sklearn_omics.feature_selection import SelectFeatures, variance_score
-from sklearn_omics.preprocessing import CohortAligner, WithCovariates
+from sklearn_omics.preprocessing import CohortAligner, SignatureScorer, WithCovariates
 from tests.contract import run_name_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -23,6 +23,11 @@ class Variance:
 TRANSFORMERS = [
     MultipleFactorAnalysis(blocks=2),
     SelectFeatures(Variance(), k=2),
+    SparseFactorModel(1, random_state=0),
+    SignatureScorer(
+        {"first": [f"{p}{i}" for p in ("x", "col", "col_") for i in range(3)]},
+        min_coverage=0,
+    ),
     WithCovariates(covariates=[0]),
 ]
 

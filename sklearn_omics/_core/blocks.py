@@ -147,6 +147,30 @@ def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, list[int]]:
     return lookup
 
 
+def match_features(
+    genes: Any, columns: NDArray, label: str, *, block: Any = None, minimum: int = 1
+) -> NDArray[np.intp]:
+    """Return the columns of a gene list, of which some may be absent."""
+    genes, lookup = as_list(genes), feature_lookup(columns, block)
+    if all(isinstance(gene, Integral) and str(gene) not in lookup for gene in genes):
+        genes = [columns[gene] for gene in genes if 0 <= gene < len(columns)]
+    found = {position for gene in genes for position in lookup.get(str(gene), ())}
+    if len(found) < minimum:
+        raise ValueError(
+            f"{label} matches {len(found)} usable feature(s), and needs {minimum}. "
+            + show_both_kinds(genes, columns)
+        )
+    return np.array(sorted(found), dtype=np.intp)
+
+
+def show_both_kinds(genes: Iterable[Any], columns: NDArray) -> str:
+    """Show gene names beside the feature names that they fail to match."""
+    return (
+        f"The names given are like {preview(list(genes)[:3])}; the features are like "
+        f"{preview(columns[:3])}. Both need the same kind of identifier and case."
+    )
+
+
 def as_list(value: Any) -> list:
     """Wrap a lone name or number in a list."""
     lone = isinstance(value, str) or not isinstance(value, Iterable)

@@ -7,14 +7,21 @@ it, is predicted from the other blocks by ridge regression.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import Standardized, as_slice, chunks, spectrum
+from sklearn_omics._core.linalg import (
+    Standardized,
+    as_slice,
+    spectrum,
+    split_with_fewest_rows,
+)
 
+_BATCH_CELLS = 2**22
 _RELATIVE_PENALTIES = np.geomspace(1e-2, 1e3, 16)
 
 
@@ -91,26 +98,94 @@ def learn_scorers(
     for own, (positions, block) in enumerate(zip(columns, blocks, strict=True)):
         dual, errors = _learn_ridges(block, shares, design.shape[0])
         dual[:, own] = duals[own]
-        predictors = block.matrix.transposed_dot(dual.reshape(len(dual), -1))
-        predictors = predictors.reshape(len(positions), *dual.shape[1:])
-        covariance = shares[:, own].T @ shares[:, own]
-        inverse = _pseudo_inverse(duals[own].T @ shares[:, own])
+        predictors = _primal(block, dual)
         total = block.eigenvalues.sum()
-        outside = max(total - np.vdot(inverse, covariance), 1e-6 * total)
-        noise = outside / max(len(positions) - len(covariance), 1)
-        mean, factor = design.mean[positions], design.factor[positions]
         scorers.append(
-            BlockScorer(
-                own, positions, mean, factor, predictors, errors, covariance, noise
-            )
+            _scorer(design, positions, own, predictors, errors, shares, total)
         )
     return scorers
+
+
+def scorers_of_weights(
+    design: Standardized, columns: list[NDArray], weights: NDArray
+) -> list[BlockScorer]:
+    """Learn the scorers of given weights, which have one row a column of `design`.
+
+    The noise in the standardised features should be about equal.
+    """
+    n_samples = design.shape[0]
+    design = replace(design, row_factor=np.full(n_samples, n_samples**-0.5))
+    matrices = split_with_fewest_rows(design, columns)
+    pairs = list(zip(columns, matrices, strict=True))
+    shares = np.stack([matrix.dot(weights[part]) for part, matrix in pairs], axis=1)
+    scorers = []
+    for own, (positions, matrix) in enumerate(pairs):
+        if len(columns) > 1 and matrix.factor.any() and weights.size:
+            block = BlockSpectrum.of(matrix)
+            dual, errors = _learn_ridges(block, shares, n_samples)
+            predictors, total = _primal(block, dual), block.eigenvalues.sum()
+        else:
+            predictors = np.zeros((len(positions), *shares.shape[1:]))
+            errors, total = np.square(shares).sum((0, 2)), matrix.squared_norms(1).sum()
+        predictors[:, own] = weights[positions]
+        scorers.append(
+            _scorer(design, positions, own, predictors, errors, shares, total)
+        )
+    return scorers
+
+
+def linear_weights(scorers: list[BlockScorer], n_features: int) -> NDArray:
+    """Return what multiplies a complete, centred row: features x components."""
+    weights = np.zeros((n_features, scorers[0].weights.shape[1]))
+    for scorer in scorers:
+        weights[scorer.columns] = scorer.weights * scorer.factor[:, None]
+    return weights
+
+
+def _primal(block: BlockSpectrum, dual: NDArray) -> NDArray:
+    flat = block.matrix.transposed_dot(dual.reshape(len(dual), -1))
+    return flat.reshape(len(flat), *dual.shape[1:])
+
+
+def _scorer(
+    design: Standardized,
+    positions: NDArray,
+    own: int,
+    predictors: NDArray,
+    errors: NDArray,
+    shares: NDArray,
+    total_variance: float,
+) -> BlockScorer:
+    weights, covariance = predictors[:, own], shares[:, own].T @ shares[:, own]
+    inside = np.vdot(_pseudo_inverse(weights.T @ weights), covariance)
+    outside = max(total_variance - inside, 1e-6 * total_variance, 1e-300)
+    noise = outside / max(len(positions) - len(covariance), 1)
+    mean, factor = design.mean[positions], design.factor[positions]
+    return BlockScorer(
+        own, positions, mean, factor, predictors, errors, covariance, noise
+    )
+
+
+def missing_patterns(missing: NDArray) -> list[NDArray]:
+    """Group the rows that lack the same features."""
+    groups = defaultdict(list)
+    for row, pattern in enumerate(np.packbits(missing, axis=1)):
+        groups[pattern.tobytes()].append(row)
+    return [np.array(rows) for rows in groups.values()]
 
 
 def block_shares(
     scorers: list[BlockScorer], values: NDArray, *, complete: bool
 ) -> NDArray:
     """Return each block's share of the scores: blocks x rows x components."""
+    n_blocks, n_components = scorers[0].predictors.shape[1:]
+    if not n_components:
+        return np.empty((n_blocks, len(values), 0))
+    # A row with gaps takes a square matrix for every pair of blocks.
+    step = max(_BATCH_CELLS // (n_blocks * n_components) ** 2, 1)
+    if not complete and len(values) > step:
+        batches = np.split(values, range(step, len(values), step))
+        return np.hstack([block_shares(scorers, x, complete=False) for x in batches])
     views = [_BlockView(scorer, values, complete) for scorer in scorers]
     if not any(view.has_gaps for view in views):
         return np.stack([view.observed[:, view.own] for view in views])
@@ -140,6 +215,7 @@ class _BlockView:
             gapped = np.flatnonzero(np.isnan(np.einsum("ij->j", values)))
         self.has_gaps = len(gapped) > 0
         matrix = Standardized(values, scorer.mean, scorer.factor, None, not len(gapped))
+        flat = np.ascontiguousarray(flat) if self.has_gaps else flat
         self.observed = matrix.dot(flat).reshape(len(values), *predictors.shape[1:])
         self.coverage = np.ones(len(values))
         if not self.has_gaps:
@@ -147,15 +223,12 @@ class _BlockView:
 
         weights = scorer.weights
         n_components = weights.shape[1]
-        lost = np.zeros((len(values), flat.shape[1] * n_components))
-        n_missing = np.zeros(len(values))
-        for part in chunks(len(gapped), max(lost.shape)):
-            features = gapped[part]
-            missing = np.isnan(values[:, features]).astype(np.float64)
-            pairs = flat[features, :, None] * weights[features, None, :]
-            lost += missing @ pairs.reshape(len(features), -1)
-            n_missing += missing.sum(axis=1)
-        self.coverage -= n_missing / len(weights)
+        missing = np.isnan(values[:, as_slice(gapped)])
+        lost = np.zeros((len(values), flat.shape[1], n_components))
+        for rows in missing_patterns(missing):
+            features = gapped[missing[rows[0]]]
+            lost[rows] = flat[features].T @ weights[features]
+        self.coverage -= np.count_nonzero(missing, axis=1) / len(weights)
         self._inverse = _pseudo_inverse(products := weights.T @ weights)
         self._lost = lost.reshape(*self.observed.shape, n_components)
         kept = (products - self._lost[:, self.own]) * (self.coverage > 0)[:, None, None]

@@ -60,7 +60,7 @@ def unique_ids(table: pd.DataFrame | pd.Series, label: str) -> pd.Index:
 
 def check_same_order(X: Any, y: Any) -> None:
     """Refuse two tables of one length whose ids, if both have some, differ."""
-    if not (has_ids(X) and has_ids(y)) or len(X) != len(y) or X.index.equals(y.index):
+    if not (has_ids(y) and has_ids(X)) or len(X) != len(y) or X.index.equals(y.index):
         return
     first, second = X.index.astype(str), y.index.astype(str)
     one_is_numbered = (X.index.dtype.kind == "i") != (y.index.dtype.kind == "i")

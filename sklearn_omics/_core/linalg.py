@@ -218,7 +218,7 @@ def spectrum(
 ) -> tuple[NDArray, NDArray]:
     """Return the positive eigenvalues, decreasing, and their vectors in columns."""
     eigenvalues, vectors = np.linalg.eigh(gram)
-    rank = np.count_nonzero(eigenvalues > tolerance * max(eigenvalues[-1], 0))
+    rank = np.count_nonzero(eigenvalues > tolerance * eigenvalues.max(initial=0))
     return eigenvalues[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 

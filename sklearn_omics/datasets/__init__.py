@@ -1,7 +1,8 @@
 """Simulators that return their truth, and public cohorts."""
 
+from sklearn_omics.datasets._amplicons import make_amplicons
 from sklearn_omics.datasets._cohorts import load_cohort
 from sklearn_omics.datasets._multiomics import make_multiomics
 from sklearn_omics.datasets._sparse import make_sparse_factors
 
-__all__ = ["load_cohort", "make_multiomics", "make_sparse_factors"]
+__all__ = ["load_cohort", "make_amplicons", "make_multiomics", "make_sparse_factors"]

@@ -2,5 +2,6 @@
 
 from sklearn_omics.decomposition._mfa._estimator import MultipleFactorAnalysis
 from sklearn_omics.decomposition._mfa._tables import MFATables
+from sklearn_omics.decomposition._sparse._estimator import SparseFactorModel
 
-__all__ = ["MFATables", "MultipleFactorAnalysis"]
+__all__ = ["MFATables", "MultipleFactorAnalysis", "SparseFactorModel"]

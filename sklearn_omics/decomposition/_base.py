@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from sklearn_omics._core.blocks import covering_blocks
-from sklearn_omics._core.categories import match_levels
+from sklearn_omics._core.categories import match_levels, one_hot
 from sklearn_omics._core.cohort import align_cohort
+from sklearn_omics._core.completion import BlockScorer, block_shares, scorers_of_weights
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.ids import check_same_order
-from sklearn_omics._core.linalg import chunks, column_moments
+from sklearn_omics._core.linalg import Standardized, chunks, column_moments
 from sklearn_omics._core.messages import check_count, preview, warn
 from sklearn_omics._core.table import Table, as_table
 
 _AUTO_COMPONENTS = 5
+# Every block predicts every other, so more prefixes than this are scored as one block.
+_MAX_BLOCKS = 10
 
 
 class BaseDecomposition(TransformerMixin, OmicsEstimator):
@@ -157,6 +160,28 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         """The columns that scores depend on, if not all."""
         return None
 
+    def _term_sources(self) -> NDArray:
+        """Return the input column behind each column of ``components_``."""
+        names = self._input_names()
+        if self.components_.shape[1] == len(names):
+            return np.arange(len(names))
+        return one_hot(Table(np.empty((0, len(names))), names, levels=self.levels_))[1]
+
+    def _modelled_terms(self) -> NDArray:
+        modelled = self.moments_.std > 0
+        if self._needed is not None:
+            modelled &= np.isin(np.arange(len(modelled)), self._needed)
+        return modelled[self._term_sources()]
+
+    def _feature_weights(self) -> pd.DataFrame:
+        """Return loadings whose sizes compare across features, named by feature."""
+        names = pd.Index(self._input_names()[self._term_sources()], dtype=object)
+        return self._by_component(self.components_.T, names)
+
+    def _members(self) -> NDArray | None:
+        """Mark each component's own features, if the method defines them."""
+        return None
+
     def _learn_cohort(self, table: Table, weights: NDArray | None = None) -> None:
         self.levels_ = table.levels
         self.moments_ = column_moments(table.values, weights, complete=table.complete)
@@ -188,6 +213,37 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
 
     def _by_component(self, values: NDArray, index: Any) -> pd.DataFrame:
         return pd.DataFrame(values, index, self.get_feature_names_out())
+
+
+class LinearDecomposition(BaseDecomposition):
+    """A decomposition whose scores are linear in the features of a complete row."""
+
+    scorers_: list[BlockScorer]
+
+    def _scores(self, table: Table) -> NDArray:
+        shares = block_shares(self.scorers_, table.values, complete=table.complete)
+        return shares.sum(axis=0)
+
+    def _learn_scorers(
+        self, design: Standardized, table: Table, weights: NDArray
+    ) -> None:
+        """Prepare to score rows with gaps, from the weights of a standardised row."""
+        blocks = getattr(self, "blocks_", None) or covering_blocks(table)
+        columns = [part[design.factor[part] > 0] for part in blocks.values()]
+        columns = [part for part in columns if len(part)]
+        if len(columns) > _MAX_BLOCKS:
+            columns = [np.sort(np.concatenate(columns))]
+        self.scorers_ = scorers_of_weights(design, columns, weights)
+
+
+def check_size(estimator: Any, table: Table, *, max_cells: int) -> None:
+    """Refuse a table that the method could not hold or finish."""
+    if table.values.size > max_cells:
+        raise ValueError(
+            f"{type(estimator).__name__} takes up to {max_cells:,} values; X has "
+            f"{table.shape[0]:,} x {table.shape[1]:,}. Keep the most variable features "
+            "with SelectFeatures(variance_score, k=...), or use MultipleFactorAnalysis."
+        )
 
 
 def resolve_n_components(n_components: Any, rank: int, shape: tuple[int, int]) -> int:

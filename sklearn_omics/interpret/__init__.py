@@ -1,5 +1,21 @@
 """Analyses that say what a component or a model means."""
 
+from sklearn_omics.interpret._describe import describe_components
+from sklearn_omics.interpret._drivers._coherence import coherence_test
+from sklearn_omics.interpret._drivers._locality import local_enrichment
+from sklearn_omics.interpret._drivers._scan import copy_number_scan
+from sklearn_omics.interpret._enrichment._overlap import over_representation
+from sklearn_omics.interpret._enrichment._ranked import ranked_enrichment
+from sklearn_omics.interpret._phenotypes import phenotype_association
 from sklearn_omics.interpret._variance import variance_explained
 
-__all__ = ["variance_explained"]
+__all__ = [
+    "coherence_test",
+    "copy_number_scan",
+    "describe_components",
+    "local_enrichment",
+    "over_representation",
+    "phenotype_association",
+    "ranked_enrichment",
+    "variance_explained",
+]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.categories import one_hot
 from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.models import flat_steps
-from sklearn_omics._core.table import Table, as_table, default_names
+from sklearn_omics._core.table import Table, as_pandas, as_table, default_names
 from sklearn_omics.decomposition import MFATables, MultipleFactorAnalysis
 from sklearn_omics.decomposition._base import BaseDecomposition
 from sklearn_omics.preprocessing import WithCovariates
@@ -41,6 +41,20 @@ class FittedComponents:
             self._feature_names(),
             self.estimator.get_feature_names_out(),
         )
+
+    def feature_weights(self) -> tuple[pd.DataFrame, NDArray | None]:
+        """Return loadings that compare across the modelled features, and any members.
+
+        Both are features x components. A categorical feature has a row for each state.
+        """
+        if isinstance(self.estimator, BaseDecomposition):
+            weights, members = (
+                self.estimator._feature_weights(),
+                self.estimator._members(),
+            )
+            modelled = self.estimator._modelled_terms()
+            return weights[modelled], None if members is None else members.T[modelled]
+        return self.loadings, None
 
     def read(self, X: Any) -> tuple[Table, pd.DataFrame]:
         """Return `X` as it reaches the decomposition, and its scores."""
@@ -95,6 +109,23 @@ class FittedComponents:
                 break
             names = step.get_feature_names_out(names)
         return default_names(self.estimator.n_features_in_) if names is None else names
+
+
+def component_scores(source: Any, X: Any) -> pd.DataFrame:
+    """Return the scores that a model gives `X`, or check those given instead."""
+    if hasattr(type(source), "fit"):
+        if X is None:
+            raise ValueError("A model needs X=, the samples to score. Or pass scores.")
+        return FittedComponents(source).read(X)[1]
+    scores = pd.DataFrame(as_pandas(source))
+    table = as_table(scores, min_features=0)
+    table.require_numeric("A table of scores")
+    if not table.complete:
+        row, column = np.argwhere(np.isnan(table.values))[0]
+        raise ValueError(
+            f"The score at {table.locate(row, column)} is missing. Drop it."
+        )
+    return pd.DataFrame(table.values.astype(np.float64), scores.index, scores.columns)
 
 
 class _OtherColumns:

@@ -3,10 +3,12 @@
 from sklearn_omics._core.folds import EventStratifiedKFold
 from sklearn_omics.model_selection._risk import cross_val_risk, permutation_test_risk
 from sklearn_omics.model_selection._split import LeavePairOut
+from sklearn_omics.model_selection._stability import component_stability
 
 __all__ = [
     "EventStratifiedKFold",
     "LeavePairOut",
+    "component_stability",
     "cross_val_risk",
     "permutation_test_risk",
 ]

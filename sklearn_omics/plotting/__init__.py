@@ -7,6 +7,13 @@ from sklearn_omics.plotting._decomposition import (
     ScreeDisplay,
     VarianceDisplay,
 )
+from sklearn_omics.plotting._drivers import (
+    CopyNumberScanDisplay,
+    FactorAssociationDisplay,
+    LocalEnrichmentDisplay,
+)
+from sklearn_omics.plotting._enrichment import ChromosomeHitsDisplay, EnrichmentDisplay
+from sklearn_omics.plotting._heatmaps import FactorHeatmapDisplay, PhenotypeDisplay
 from sklearn_omics.plotting._survival import (
     HazardRatioDisplay,
     KaplanMeierDisplay,
@@ -15,10 +22,17 @@ from sklearn_omics.plotting._survival import (
 
 __all__ = [
     "BlockMapDisplay",
+    "ChromosomeHitsDisplay",
+    "CopyNumberScanDisplay",
+    "EnrichmentDisplay",
+    "FactorAssociationDisplay",
+    "FactorHeatmapDisplay",
     "FactorMapDisplay",
     "HazardRatioDisplay",
     "KaplanMeierDisplay",
     "LoadingsDisplay",
+    "LocalEnrichmentDisplay",
+    "PhenotypeDisplay",
     "ScreeDisplay",
     "SurvivalRocDisplay",
     "VarianceDisplay",

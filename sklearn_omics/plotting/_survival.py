@@ -394,6 +394,7 @@ class HazardRatioDisplay(Display):
         from matplotlib.ticker import (
             FuncFormatter,
             LogLocator,
+            MaxNLocator,
             NullFormatter,
         )
 
@@ -413,9 +414,8 @@ class HazardRatioDisplay(Display):
             ax.text(1.02, row, text, transform=where, va="center", fontsize="small")
         ax.set(xscale="log", xlabel="Hazard ratio", ylim=(len(rows) - 0.4, -0.6))
         low, high = ax.get_xlim()
-        ax.xaxis.set_major_locator(
-            LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,))
-        )
+        ticks = LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,))
+        ax.xaxis.set_major_locator(MaxNLocator(6) if high < 8 * low else ticks)
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
         ax.set_yticks(rows, table.index)

@@ -100,3 +100,30 @@ def mfa_errors(case, reference):
             table.stack().loc[links.index].to_numpy() - links[name]
         ).max()
     return pd.Series(errors).fillna(np.inf)
+
+
+def module_errors(reference):
+    X, _, _, modules = glioma(reference, "paper")
+    mfa = MultipleFactorAnalysis(supplementary="who").fit(X)
+    expected = read(reference / "reference/mfa", "paper_axes")
+    expected = expected[expected["name"].isin(modules)]
+    table = pd.concat(
+        mfa.project_gene_sets(
+            X,
+            {
+                name: columns
+                for name, columns in modules.items()
+                if name.startswith(block)
+            },
+            block=block,
+            min_size=1,
+            n_random=0,
+        )
+        for block in ("cgh", "expression")
+    )
+    assert len(table) == 30
+    ours = {
+        "group$coord.sup": table.filter(regex=r"mfa\d$"),
+        "group$cos2.sup": table.filter(like="cos2"),
+    }
+    return max(largest_errors(expected[expected["output"].isin(ours)], ours).values())

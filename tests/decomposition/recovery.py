@@ -19,3 +19,8 @@ def support_f1(components, support, planted):
     found, true = support[ours], planted[theirs] != 0
     scores = 2 * (found & true).sum(axis=1) / (found.sum(axis=1) + true.sum(axis=1))
     return scores.sum() / max(len(components), len(planted))
+
+
+def sparse_f1(model, data):
+    support = model.inclusion_probability_ > 0.5
+    return support_f1(model.components_, support, data.loadings.to_numpy().T)

@@ -109,7 +109,7 @@ def test_bad_blocks_are_named(study):
 
 
 def test_raw_counts_get_a_warning(study):
-    with pytest.warns(UserWarning, match="'expr' looks like raw read counts.*LogCPM"):
+    with pytest.warns(UserWarning, match=r"'expr' looks like raw read counts.*LogCPM"):
         MultipleFactorAnalysis().fit((200 * 2**study.X).round())
 
 

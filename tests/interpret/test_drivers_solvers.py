@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from sklearn_omics._core.random_sets import draw_sets
 from sklearn_omics.interpret._drivers._correlation import (
     correlate,
     correlation_p_value,
@@ -15,11 +16,6 @@ from sklearn_omics.interpret._drivers._correlation import (
     rank_rows,
 )
 from sklearn_omics.interpret._drivers._density import LocusDensity
-from sklearn_omics.interpret._drivers._eigenvalues import (
-    _leading_eigenvalues,
-    compare_with_random_sets,
-)
-from sklearn_omics.interpret._drivers._random_sets import draw_sets, tail_probability
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 
@@ -95,34 +91,3 @@ def test_nested_null_equals_scoring_each_random_set(density):
     for size in (5, 20):
         expected = [density.peak(members[:size]).deviance for members in sets]
         assert_allclose(null[size], expected, atol=1e-4)
-
-
-def test_ties_count_against_the_observation():
-    assert tail_probability(np.float64(2), np.array([1, 2 - 1e-7, 3])) == 0.75
-
-
-def unit_rows(values):
-    values = values - values.mean(axis=1, keepdims=True)
-    return (values / np.linalg.norm(values, axis=1, keepdims=True)).astype(np.float32)
-
-
-@pytest.mark.parametrize("n_samples", [4, 15, 80])
-def test_lanczos_approaches_the_leading_eigenvalue_from_below(n_samples):
-    rng = np.random.default_rng(0)
-    rows = unit_rows(rng.normal(size=(2000, n_samples))).reshape(50, 40, n_samples)
-    sizes = np.array([2, 5, 40])
-    exact = [np.linalg.norm(rows[:, :size], 2, axis=(1, 2)) ** 2 for size in sizes]
-    ratio = _leading_eigenvalues(rows, sizes, rng) / np.transpose(exact)
-    assert ratio.max() < 1 + 1e-4
-    assert ratio.mean() > 0.995
-
-
-def test_share_is_that_of_the_correlation_matrix():
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(200, 25))
-    values[:40] += rng.normal(size=25)
-    sets = [np.arange(6), np.arange(40)]
-    result = compare_with_random_sets(unit_rows(values), sets, 99, rng)
-    expected = [np.linalg.eigvalsh(np.corrcoef(values[s]))[-1] / len(s) for s in sets]
-    assert_allclose(result[:, 0], expected, rtol=1e-5)
-    assert result[1, 2] == 0.01

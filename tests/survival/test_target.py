@@ -28,7 +28,7 @@ def test_codings(status, event_value):
 
 
 def test_it_says_what_it_dropped():
-    with pytest.warns(UserWarning, match="kept 1 of 3.*'b', 'c'"):
+    with pytest.warns(UserWarning, match=r"kept 1 of 3.*'b', 'c'"):
         kept, y = target([1, np.nan, 0], [5, 6, np.nan])
     assert kept.index.tolist() == ["a"]
     assert len(y) == 1

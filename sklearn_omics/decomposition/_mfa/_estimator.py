@@ -16,8 +16,10 @@ from sklearn_omics._core.completion import block_shares
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
-from sklearn_omics._core.messages import check_option, preview, suggest
+from sklearn_omics._core.messages import check_count, check_option, preview, suggest
+from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.table import Table, as_table
+from sklearn_omics.annotation._matching import GeneIndex
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,
     check_weights,
@@ -25,6 +27,7 @@ from sklearn_omics.decomposition._base import (
     require_observed,
     resolve_n_components,
 )
+from sklearn_omics.decomposition._mfa._modules import project_modules
 from sklearn_omics.decomposition._mfa._solver import column_factors, solve_mfa
 from sklearn_omics.decomposition._mfa._tables import BlockData, MFATables
 
@@ -230,6 +233,96 @@ class MultipleFactorAnalysis(BaseDecomposition):
             self._by_component(self.eigenvalues_[None], None).iloc[0],
             pd.Series(weights, table.samples),
         )
+
+    def project_gene_sets(
+        self,
+        X: Any,
+        gene_sets: Any,
+        *,
+        block: Any = None,
+        probe_to_gene: Any = None,
+        min_size: int = 5,
+        max_size: int | None = None,
+        n_random: int = 200,
+        sample_weight: Any = None,
+        random_state: Any = 0,
+    ) -> pd.DataFrame:
+        """Place gene sets on the axes as supplementary blocks, and test them.
+
+        A set's coordinate, from 0 to 1, grows with its size, so it is compared with
+        random sets of as many genes.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The training table.
+        gene_sets : GeneSets, mapping or Series
+            The sets, or a Series of each gene's label.
+        block : str or list of str, default=None
+            Take a set's features from this block; for a list, give one row a set and
+            block. By default a set has its genes' features from every block.
+        probe_to_gene : mapping or Series, default=None
+            The gene of each probe. All of a gene's probes join its sets.
+        min_size : int, default=5
+            The fewest measured genes in a set.
+        max_size : int, default=None
+            The most.
+        n_random : int, default=200
+            Number of random sets of each size; zero skips the tests. Smaller p-values
+            than they resolve come from an exponential tail.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights given to :meth:`fit`.
+        random_state : int, RandomState or Generator, default=0
+            Seeds the random sets.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by set, with its ``name``, ``n_genes`` and ``block``. For each
+            axis, such as ``mfa0``: the coordinate, ``mfa0_cos2``, ``mfa0_expected``,
+            ``mfa0_p_value`` and ``mfa0_p_adjusted`` (Benjamini-Hochberg).
+        """
+        check_count(n_random, "n_random", 0)
+        table = self._align(X).named()
+        weights = check_weights(sample_weight, X, table.shape[0])
+        weights = weights / weights.sum()
+        axes = self._checked_scores(table) * np.sqrt(weights)[:, None]
+        axes = self._by_component(axes / np.linalg.norm(axes, axis=0), None)
+        moments = column_moments(table.values, weights, complete=table.complete)
+        blocks, factor = (
+            self.blocks_ | self.supplementary_blocks_,
+            np.zeros(table.shape[1]),
+        )
+        for name, part in blocks.items():
+            part = part[table.is_numeric[part]]
+            numeric = np.zeros(len(part), dtype=bool)
+            factor[part] = column_factors(
+                moments.take(part), numeric, 1, self._scaled(name)
+            )
+        matrix = Standardized(
+            table.values, moments.mean, factor, weights**0.5, table.complete
+        )
+
+        results = []
+        for name in as_list(block):
+            if name is not None and name not in blocks:
+                raise ValueError(
+                    f"The model has no block '{name}'. {suggest(name, blocks)}"
+                )
+            columns = factor.nonzero()[0] if name is None else blocks[name]
+            columns = columns[factor[columns] > 0]
+            index = GeneIndex(table.names[columns], probe_to_gene=probe_to_gene)
+            placed = project_modules(
+                np.ascontiguousarray(matrix.take(columns).dense().T),
+                axes,
+                index,
+                index.match(gene_sets, min_size, max_size),
+                n_random,
+                make_rng(random_state),
+            )
+            placed.insert(2, "block", "all" if name is None else name)
+            results.append(placed)
+        return pd.concat(results)
 
     @property
     def loadings_(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sklearn_omics.interpret._drivers._random_sets import draw_sets
+from sklearn_omics._core.random_sets import draw_sets
 
 _POINTS_PER_BANDWIDTH = 2.5
 _CELLS_PER_BATCH = 2**17  # grid cells of random sets that stay in the cache

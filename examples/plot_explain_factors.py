@@ -1,0 +1,61 @@
+"""
+What do the factors mean?
+=========================
+
+Sparse factors of ``breast_tcga``, against the MSigDB hallmark sets, the genome and the
+clinical table.
+"""
+
+# %%
+import os
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+from sklearn_omics import SparseFactorModel
+from sklearn_omics.datasets import load_cohort
+from sklearn_omics.interpret import (
+    describe_components,
+    over_representation,
+    phenotype_association,
+)
+from sklearn_omics.io import read_gmt
+from sklearn_omics.model_selection import component_stability
+from sklearn_omics.plotting import (
+    ChromosomeHitsDisplay,
+    EnrichmentDisplay,
+    PhenotypeDisplay,
+)
+
+data = load_cohort("breast_tcga")
+formats = Path(os.environ["SKLEARN_OMICS_REFERENCE"], "data", "formats")
+hallmarks = read_gmt(formats / "gmt" / "h.all.v7.0.symbols.gmt")
+X, positions = data.expression, data.expression_features
+clinical = data.clinical[["age", "pam50", "tp53", "histology", "os_days", "os_event"]]
+endpoints = {"death": ("os_days", "os_event")}
+model = SparseFactorModel(max_components=60).fit(X)
+
+# %%
+# One call gives a row for each factor. Stability says which rows to believe.
+table = describe_components(
+    model,
+    X,
+    gene_sets=hallmarks,
+    positions=positions,
+    phenotypes=clinical,
+    survival=endpoints,
+    n_shown=2,
+)
+stability = component_stability(model, X, n_repeats=5).set_index("component")
+table = table.join(stability["mean_correlation"])
+with pd.option_context("display.width", 200, "display.max_columns", None):
+    print(table.loc[:, ~table.columns.str.endswith("p_adjusted")].head(15).round(2))
+
+# %%
+# Each column has a function of its own, with every test in it.
+EnrichmentDisplay(over_representation(model, hallmarks)).plot()
+PhenotypeDisplay(phenotype_association(model, clinical, X=X, survival=endpoints)).plot()
+by_chromosome = over_representation(model, positions["chromosome"])
+ChromosomeHitsDisplay(by_chromosome, table["region_p_adjusted"].idxmin()).plot()
+plt.show()

@@ -1,0 +1,135 @@
+"""Putting features in the order of the genome."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.blocks import bare_names, show_both_kinds
+from sklearn_omics._core.messages import preview
+from sklearn_omics._core.table import column_names
+from sklearn_omics.annotation._gene_sets import as_name
+
+
+def chromosome_names(labels: Any) -> pd.Categorical:
+    """Spell chromosomes one way, and order them 1, 2, ..., 22, X, Y."""
+    codes, distinct = pd.factorize(pd.Series(labels).astype(object))
+    names = [as_name(label).strip().upper().removeprefix("CHR") for label in distinct]
+    order = sorted(
+        set(names) - {""},
+        key=lambda name: (
+            int(name) if name.isdecimal() else np.inf,
+            name[:1] not in "XY",
+            name,
+        ),
+    )
+    recode = np.append(pd.Index(order, dtype=object).get_indexer(names), -1)
+    return pd.Categorical.from_codes(recode[codes], order, ordered=True)
+
+
+def check_positions(positions: Any) -> pd.DataFrame:
+    """Return ``chromosome``, ``start`` and ``end`` of the features that have them."""
+    columns = [str(name).lower() for name in getattr(positions, "columns", ())]
+    span = ["start", "end"] if {"start", "end"} <= set(columns) else ["position"] * 2
+    if not isinstance(positions, pd.DataFrame) or not {"chromosome", *span} <= {
+        *columns
+    }:
+        raise ValueError(
+            "positions must be a DataFrame indexed by feature, with the columns "
+            "chromosome and position, or chromosome, start and end; got "
+            f"{preview(columns) if columns else type(positions).__name__}."
+        )
+    positions = positions.set_axis(columns, axis=1)
+    names = pd.Index(column_names(positions.index), dtype=object)
+    table = pd.DataFrame(
+        {"chromosome": chromosome_names(positions["chromosome"])}, names
+    )
+    for name, source in zip(("start", "end"), span, strict=True):
+        values = pd.to_numeric(positions[source], errors="coerce")
+        if (unread := (values.isna() & positions[source].notna()).to_numpy()).any():
+            raise ValueError(
+                f"The {source} of feature '{names[unread.argmax()]}' is no number: "
+                f"'{positions[source].iloc[unread.argmax()]}'. Correct it, or use NaN."
+            )
+        table[name] = values.to_numpy(np.float64, na_value=np.nan)
+    table = table.dropna()
+    if not table.index.is_unique:
+        table = table[~table.reset_index(names="name").duplicated().to_numpy()]
+        if len(repeated := table.index[table.index.duplicated()].unique()):
+            raise ValueError(
+                f"positions gives several places for {preview(repeated)}. Keep one."
+            )
+    return table
+
+
+@dataclass(frozen=True)
+class Loci:
+    """The features that have a position, sorted by chromosome and midpoint."""
+
+    features: NDArray  # their places among the names asked for
+    chromosome: NDArray  # codes from zero, with none unused
+    start: NDArray
+    end: NDArray
+    chromosomes: NDArray  # the name of each code
+
+    @classmethod
+    def find(
+        cls, positions: Any, names: NDArray, aliases: Mapping[str, int] | None = None
+    ) -> Self:
+        """Locate each name, as it stands or without its block, or by an alias."""
+        table = check_positions(positions)
+        rows = table.index.get_indexer(names)
+        rows = np.where(rows < 0, table.index.get_indexer(bare_names(names)), rows)
+        if aliases and (rows < 0).any():
+            found = table.index.get_indexer(list(aliases))
+            owners = np.fromiter(aliases.values(), int)
+            usable = (found >= 0) & (rows[owners] < 0)
+            rows[owners[usable]] = found[usable]
+        features = np.flatnonzero(rows >= 0)
+        if not len(features):
+            raise ValueError(
+                "positions locates no feature; its index must hold their names. "
+                + show_both_kinds(positions.index, names)
+            )
+        table = table.iloc[rows[features]]
+        chromosome = table["chromosome"].array.remove_unused_categories()
+        start, end = table["start"].to_numpy(), table["end"].to_numpy()
+        order = np.lexsort((start + end, chromosome.codes))
+        return cls(
+            features[order],
+            chromosome.codes[order].astype(np.intp),
+            start[order],
+            end[order],
+            chromosome.categories.to_numpy(dtype=object),
+        )
+
+    @classmethod
+    def in_given_order(cls, n_features: int) -> Self:
+        """Take the features as one chromosome, numbered from one."""
+        features = np.arange(n_features)
+        place = features + 1.0
+        return cls(features, 0 * features, place, place, np.array(["1"], dtype=object))
+
+    @property
+    def position(self) -> NDArray:
+        """Return the midpoints."""
+        return (self.start + self.end) / 2
+
+    @property
+    def by_chromosome(self) -> list[slice]:
+        """Return each chromosome's stretch of the sorted features."""
+        bounds = self.chromosome.searchsorted(np.arange(len(self.chromosomes) + 1))
+        return [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
+
+    def to_frame(self, names: NDArray) -> pd.DataFrame:
+        """Tabulate ``chromosome`` and ``position`` by feature, in genome order."""
+        chromosome = pd.Categorical.from_codes(self.chromosome, self.chromosomes, True)
+        return pd.DataFrame(
+            {"chromosome": chromosome, "position": self.position}, names[self.features]
+        )

@@ -1,0 +1,119 @@
+"""Matching the names in gene sets to the columns of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sklearn_omics._core.blocks import bare_names, block_columns, show_both_kinds
+from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.table import Table
+from sklearn_omics.annotation._gene_sets import GeneSets, as_name, check_size_range
+
+_FEW_MATCHES = 0.1
+
+
+class MatchedSets(NamedTuple):
+    """The gene sets that have enough measured genes."""
+
+    names: NDArray
+    descriptions: NDArray
+    members: sparse.csr_array  # sets x genes
+
+    @property
+    def sizes(self) -> NDArray:
+        """Count each set's measured genes."""
+        return np.diff(self.members.indptr)
+
+
+class GeneIndex:
+    """The genes behind some columns. A gene's probes and blocks count as one gene."""
+
+    def __init__(
+        self, columns: NDArray, block: Any = None, probe_to_gene: Any = None
+    ) -> None:
+        self.columns = block_columns(block, Table(np.empty((0, len(columns))), columns))
+        names, bare = columns[self.columns], bare_names(columns)[self.columns]
+        genes = bare if probe_to_gene is None else _genes_of(probe_to_gene, names, bare)
+        self.codes, self.genes = pd.factorize(genes)
+        mapped = self.codes >= 0
+        self.columns, self.codes = self.columns[mapped], self.codes[mapped]
+        self.lookup: dict[str, int] = {}
+        for spelling in (bare[mapped], genes[mapped], names[mapped]):
+            self.lookup.update(zip(spelling.tolist(), self.codes.tolist(), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.genes)
+
+    def incidence(self, n_columns: int) -> sparse.csr_array:
+        """Mark each gene's columns: genes x columns."""
+        cells = np.ones(len(self.codes)), (self.codes, self.columns)
+        return sparse.csr_array(cells, shape=(len(self), n_columns))
+
+    def membership(self, lists: Iterable[Iterable[str]]) -> sparse.csr_array:
+        """Mark each list's genes, and say so if few names match: lists x genes."""
+        lists = list(lists)
+        named = list(chain.from_iterable(lists))
+        codes = np.array([self.lookup.get(name, -1) for name in named], dtype=np.intp)
+        rows = np.arange(len(lists)).repeat([len(genes) for genes in lists])
+        found = codes >= 0
+        members = sparse.csr_array(
+            (np.ones(found.sum(), dtype=bool), (rows[found], codes[found])),
+            shape=(len(lists), len(self)),
+        )
+        n_matched = np.count_nonzero(np.bincount(codes[found]))
+        if n_matched < _FEW_MATCHES * len(self) and n_matched < _FEW_MATCHES * len(
+            {*named}
+        ):
+            problem = (
+                f"Only {n_matched} of {len({*named}):,} gene names match a feature. "
+                f"{show_both_kinds(named, self.genes)} probe_to_gene= maps probes."
+            )
+            if not n_matched:
+                raise ValueError(problem)
+            warn(problem)
+        return members
+
+    def match(self, gene_sets: Any, min_size: int, max_size: int | None) -> MatchedSets:
+        """Keep the sets whose number of measured genes lies in a range."""
+        largest = check_size_range(min_size, max_size)
+        if isinstance(gene_sets, pd.Series):
+            gene_sets = GeneSets.from_labels(gene_sets)
+        elif not isinstance(gene_sets, GeneSets):
+            gene_sets = GeneSets(gene_sets)
+        members = self.membership(gene_sets.values())
+        sizes = np.diff(members.indptr)
+        kept = np.flatnonzero((sizes >= max(min_size, 1)) & (sizes <= largest))
+        if not len(kept):
+            raise ValueError(
+                f"No gene set has between min_size={min_size} and max_size={max_size} "
+                f"measured genes; they have {sizes.min(initial=len(self))} to "
+                f"{sizes.max(initial=0)}. Widen the range."
+            )
+        names = pd.Index(list(gene_sets), dtype=object).to_numpy()[kept]
+        descriptions = [gene_sets.descriptions.get(name, name) for name in names]
+        return MatchedSets(names, np.array(descriptions, dtype=object), members[kept])
+
+
+def _genes_of(probe_to_gene: Any, names: NDArray, bare: NDArray) -> NDArray:
+    pairs = pd.Series(probe_to_gene).dropna()
+    mapping: dict[str, str] = {}
+    for probe, gene in zip(map(as_name, pairs.index), map(as_name, pairs), strict=True):
+        if mapping.setdefault(probe, gene) != gene:
+            raise ValueError(
+                f"probe_to_gene maps '{probe}' to {preview([mapping[probe], gene])}. "
+                "Keep one gene a probe."
+            )
+    genes = [mapping.get(a) or mapping.get(b) for a, b in zip(names, bare, strict=True)]
+    if not any(genes):
+        raise ValueError(
+            "probe_to_gene maps no feature; its keys must be the probes. "
+            + show_both_kinds(mapping, names)
+        )
+    return np.array([gene or None for gene in genes], dtype=object)

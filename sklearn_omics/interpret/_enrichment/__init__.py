@@ -1,0 +1,1 @@
+"""Gene sets among a component's genes, or at the ends of its loadings."""

@@ -1,0 +1,213 @@
+"""Scores of gene signatures that are known beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import TransformerMixin
+
+from sklearn_omics._core.blocks import as_list, feature_lookup, show_both_kinds
+from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.linalg import (
+    Standardized,
+    column_moments,
+    reciprocal,
+    sum_signs,
+)
+from sklearn_omics._core.messages import check_number, check_option, preview, warn
+from sklearn_omics._core.table import Table
+from sklearn_omics.annotation._gene_sets import as_name
+
+
+class SignatureScorer(TransformerMixin, OmicsEstimator):
+    """Score gene signatures: one column each, from the genes that a sample has.
+
+    Genes are standardised on the training samples. A score is the least-squares
+    amount of the signature, ``sum(w * z) / sum(w**2)`` over the observed genes, which
+    for equal weights is their mean z-score. Fit it on any cohort that you score.
+
+    Parameters
+    ----------
+    signatures : mapping or DataFrame
+        By name, a list of genes or a mapping of gene to weight. Or a table with genes
+        in the index and one column of weights a signature, such as ``loadings_``.
+    learn_weights : bool, default=False
+        Replace the weights with the genes' first principal component in training,
+        signed to agree with them. Use it when a list mixes up and down genes.
+    block : str, default=None
+        Match the genes in this block only.
+    min_coverage : float, default=0.25
+        Leave out, with a warning, a signature with a smaller share of its genes.
+
+    Attributes
+    ----------
+    weights_ : sparse array of shape (n_features_in_, n_signatures)
+        The weight of each standardised feature.
+    coverage_ : Series
+        The share of each signature's genes that were found and vary.
+    n_features_in_ : int
+        Number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_omics.preprocessing import SignatureScorer
+    >>> X = pd.DataFrame({"ESR1": [1.0, 3.0], "PGR": [0.0, 8.0], "MKI67": [5.0, 2.0]})
+    >>> signatures = {"luminal": ["ESR1", "PGR"], "slow": {"MKI67": -2}}
+    >>> SignatureScorer(signatures).fit_transform(X)
+       luminal  slow
+    0     -1.0  -0.5
+    1      1.0   0.5
+    """
+
+    def __init__(
+        self,
+        signatures: Any,
+        *,
+        learn_weights: bool = False,
+        block: Any = None,
+        min_coverage: float = 0.25,
+    ) -> None:
+        self.signatures = signatures
+        self.learn_weights = learn_weights
+        self.block = block
+        self.min_coverage = min_coverage
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the signatures' genes, and learn their means and SDs.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples. NaN is a missing value.
+        y : ignored
+            Accepted for Pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_number(self.min_coverage, "min_coverage", 0, 1)
+        check_option(self.learn_weights, "learn_weights", (True, False))
+        table = self._read_training(X, y)
+        moments = column_moments(table.values, complete=table.complete)
+        self.mean_, self.scale_ = moments.mean, moments.std * table.is_numeric
+        lookup, signatures = feature_lookup(table.names, self.block), self._weights()
+        coverage, columns = {}, {}
+        for name, weights in signatures.items():
+            found = {
+                (gene, position): weight
+                for gene, weight in weights.items()
+                for position in lookup.get(gene, ())
+                if self.scale_[position]
+            }
+            coverage[name] = len({gene for gene, _ in found}) / max(len(weights), 1)
+            if found and coverage[name] >= self.min_coverage:
+                positions = np.array([position for _, position in found])
+                columns[name] = self._column(
+                    table, positions, np.array([*found.values()])
+                )
+        self.coverage_ = pd.Series(coverage, dtype=float)
+        if dropped := [name for name in signatures if name not in columns]:
+            problem = (
+                f"Signature(s) {preview(dropped)} have under min_coverage="
+                f"{self.min_coverage} of their genes among the {table.shape[1]} "
+                f"feature(s). {show_both_kinds(signatures[dropped[0]], table.names)}"
+            )
+            if not columns:
+                raise ValueError(problem)
+            warn(f"{problem} They are left out.")
+        self.signature_names_ = np.array(list(columns), dtype=object)
+        self.weights_ = sparse.hstack(list(columns.values()), format="csr")
+        return self
+
+    def transform(self, X: Any) -> pd.DataFrame | NDArray:
+        """Score samples that have the training columns.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            NaN is a missing value.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_signatures)
+            A DataFrame if `X` is one.
+        """
+        table = self._read(X)
+        used = np.flatnonzero(np.diff(self.weights_.indptr))
+        genes, weights = table.take(used), self.weights_[used]
+        genes.require_numeric("SignatureScorer")
+        squares = ~np.isnan(genes.values) @ weights.power(2)
+        if not squares.all():
+            row, signature = np.argwhere(squares == 0)[0]
+            raise ValueError(
+                f"Sample '{table.samples[row]}' has none of the genes of signature "
+                f"'{self.signature_names_[signature]}'. Drop one or the other."
+            )
+        scores = self._standardized(table).take(used).dense() @ weights / squares
+        names = None if table.columns is None else self.signature_names_
+        return Table(scores, names, table.index).to_output()
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray:
+        """Name the signatures that are scored.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of str
+            The names.
+        """
+        self._input_names(input_features)
+        return self.signature_names_.copy()
+
+    def _standardized(self, table: Table) -> Standardized:
+        factor = reciprocal(self.scale_)
+        return Standardized(table.values, self.mean_, factor, None, table.complete)
+
+    def _column(self, table: Table, positions: NDArray, weights: NDArray) -> Any:
+        if self.learn_weights:
+            values = self._standardized(table).take(positions).dense()
+            _, lengths, axes = np.linalg.svd(values, full_matrices=False)
+            sign = sum_signs((axes[0] * weights)[:, None])
+            weights = sign * axes[0] * lengths[0] / np.sqrt(len(values))
+        cells = weights, (positions, 0 * positions)
+        return sparse.csc_array(cells, shape=(table.shape[1], 1))
+
+    def _weights(self) -> dict[str, dict[str, float]]:
+        if not isinstance(self.signatures, Mapping | pd.DataFrame) or not len(
+            self.signatures
+        ):
+            raise ValueError(
+                "signatures must map at least one name to genes, as in "
+                "{'luminal': ['ESR1', 'PGR']}, or be a DataFrame of weights."
+            )
+        signatures = {}
+        for name, genes in self.signatures.items():
+            numeric = isinstance(genes, pd.Series) and genes.dtype.kind in "fiu"
+            if not (numeric or isinstance(genes, Mapping)):
+                genes = dict.fromkeys(as_list(genes), 1.0)
+            weights = pd.to_numeric(pd.Series(genes).dropna(), errors="coerce")
+            if not np.isfinite(weights.to_numpy(float)).all():
+                raise ValueError(
+                    f"The weights of signature '{name}' must be finite numbers."
+                )
+            signatures[str(name)] = {
+                as_name(gene): float(weight)
+                for gene, weight in weights.items()
+                if weight
+            }
+        return signatures

@@ -1,0 +1,171 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+
+from sklearn_omics import SparseFactorModel
+from sklearn_omics.datasets import make_multiomics, make_sparse_factors
+from sklearn_omics.survival import CoxRegression
+from tests.contract import Contract
+from tests.decomposition.recovery import match, sparse_f1
+
+
+class TestContract(Contract):
+    estimator = SparseFactorModel(2, random_state=0)
+    refit_tolerance = 2e-3
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return make_sparse_factors(200, n_features=900, n_factors=6, random_state=1)
+
+
+@pytest.fixture(scope="module")
+def model(planted):
+    return SparseFactorModel().fit(planted.X[:150])
+
+
+def noise_ratio(model, data, n_observed):
+    """Compare with the truth, given that the prior is ten samples of variance 0.2."""
+    expected = n_observed * data.noise_variance + 10 * 0.2 * data.X.var()
+    return np.median(model.noise_variance_ * (n_observed + 10) / expected)
+
+
+def test_planted_factors_and_noise_are_recovered(planted, model):
+    assert model.n_components_ == 6
+    assert sparse_f1(model, planted) > 0.92
+    assert noise_ratio(model, planted, 150) == pytest.approx(1, abs=0.02)
+    members = model.members()
+    assert (planted.loadings.loc[members["feature"]] != 0).any(axis=1).mean() > 0.98
+    assert (members["ci_low"] < members["loading"]).all()
+    assert (members["loading"] < members["ci_high"]).all()
+
+
+def test_correlated_factors_are_told_apart():
+    data = make_sparse_factors(difficulty="hard", random_state=21)
+    assert sparse_f1(SparseFactorModel().fit(data.X), data) > 0.78
+
+
+def test_missing_values_do_not_bias_the_noise():
+    data = make_sparse_factors(n_factors=20, missing=0.3, random_state=2)
+    model = SparseFactorModel().fit(data.X)
+    assert sparse_f1(model, data) > 0.9
+    assert noise_ratio(model, data, 0.7 * 251) == pytest.approx(1, abs=0.02)
+
+
+def test_noise_gives_the_null_model():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((100, 1000)), make_multiomics(random_state=0).y
+    model = make_pipeline(SparseFactorModel(), CoxRegression()).fit(X, y)
+    assert model[0].transform(X).shape == (100, 0)
+    assert model[0].members().empty
+    assert_array_equal(model.predict(X), 0)
+    assert np.isfinite(model[0].score(X))
+    assert SparseFactorModel().fit(rng.standard_t(3, (100, 1000))).n_components_ <= 2
+
+
+def test_an_integer_is_filled_with_usable_components(planted):
+    with pytest.warns(UserWarning, match="support 6 sparse"):
+        scores = SparseFactorModel(9).fit_transform(planted.X)
+    assert np.linalg.matrix_rank(scores, 1) == 9
+
+
+def test_score_is_the_gaussian_likelihood_of_the_observed_values(planted, model):
+    held_out = planted.X[150:153].copy()
+    held_out.iloc[1, ::3] = np.nan
+    covariance = model.components_.T @ model.factor_covariance_ @ model.components_
+    covariance += np.diag(model.noise_variance_ + (model.components_std_**2).sum(0))
+    for row, score in zip(
+        held_out.to_numpy(), model.score_samples(held_out), strict=True
+    ):
+        seen = ~np.isnan(row)
+        law = stats.multivariate_normal(model.mean_[seen], covariance[seen][:, seen])
+        assert score == pytest.approx(law.logpdf(row[seen]))
+
+
+def test_variance_shares_match_a_regression(planted, model):
+    X = planted.X[:150]
+    standardised = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
+    residual = np.linalg.lstsq(model.transform(X), standardised)[1].sum() / X.size
+    chance = model.n_components_ / len(X) * residual
+    assert model.explained_variance_ratio_.sum() == pytest.approx(
+        1 - residual - chance, abs=0.015
+    )
+
+
+def test_a_known_batch_is_not_a_factor(planted):
+    batch = np.tile(["a", "b"], 100)
+    effects = np.where(np.arange(900) < 300, 1.5, 0)
+    X = planted.X + np.outer(batch == "b", effects)
+    assert SparseFactorModel().fit(X).n_components_ == 7
+    model = SparseFactorModel(design="batch").fit(X.assign(batch=batch))
+    assert model.n_components_ == 6
+    assert np.abs(model.design_effects_.loc["batch=b"][:900] - effects).mean() < 0.04
+    scores = model.transform(X.assign(batch=batch))
+    assert np.abs(match(scores.T, planted.factors.T)[2]).min() > 0.85
+    assert model.project(X).shape == (200, 6)
+
+
+def test_seeds_grow_into_their_factor(planted):
+    genes = planted.X.columns[
+        planted.loadings.iloc[:, (planted.loadings != 0).sum().argmax()] != 0
+    ]
+    model = SparseFactorModel(seed_features=genes[:12]).fit(planted.X)
+    recruited = planted.X.columns[model.modelled_]
+    assert genes.isin(recruited).mean() > 0.9
+    assert (planted.loadings.loc[recruited] != 0).any(axis=1).mean() > 0.98
+    capped = SparseFactorModel(seed_features=genes[:12], max_features=30).fit(planted.X)
+    assert capped.modelled_.sum() == 30
+    with pytest.raises(ValueError, match=r"'TP53'.*'gene0'"):
+        SparseFactorModel(seed_features=["TP53"]).fit(planted.X)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_sampled_intervals_cover_the_loadings():
+    data = make_sparse_factors(120, n_features=400, n_factors=3, random_state=3)
+    model = SparseFactorModel(solver="gibbs", n_draws=200, random_state=0).fit(data.X)
+    ours, theirs, r = match(model.components_, data.loadings.T)
+    truth = (data.loadings[theirs] * np.sign(r)).set_axis(
+        model.get_feature_names_out()[ours], axis=1
+    )
+    members = model.members()
+    true = truth.stack().loc[
+        pd.MultiIndex.from_frame(members[["feature", "component"]])
+    ]
+    assert (
+        (members["ci_low"] < true.array) & (true.array < members["ci_high"])
+    ).mean() > 0.85
+    assert model.diagnostics_.index.tolist() == [
+        "log_likelihood",
+        "sfm0",
+        "sfm1",
+        "sfm2",
+    ]
+    assert model.diagnostics_["r_hat"].max() < 1.1
+    again = SparseFactorModel(solver="gibbs", n_draws=200, random_state=0, n_jobs=2)
+    assert_allclose(again.fit(data.X).components_, model.components_, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_dirichlet_scores_find_few_clusters_in_discrete_subtypes():
+    rng = np.random.default_rng(0)
+    X = 0.5 * rng.standard_normal((90, 200))
+    X[:, :40] += np.repeat([-1, 0, 1], 30)[:, None]
+    model = SparseFactorModel(
+        solver="gibbs", score_prior="dirichlet", n_draws=200, n_chains=1, random_state=0
+    )
+    assert 3 <= model.fit(X).n_clusters_ < 8
+
+
+def test_slow_fits_warn_and_bad_settings_are_refused(planted):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        SparseFactorModel(max_iter=1, tol=0, max_components=1).fit(
+            planted.X.iloc[:, :200]
+        )
+    with pytest.raises(ValueError, match="needs solver='gibbs'"):
+        SparseFactorModel(score_prior="dirichlet").fit(planted.X)
+    with pytest.raises(ValueError, match="design="):
+        SparseFactorModel().fit(planted.X.assign(batch=["a", "b"] * 100))

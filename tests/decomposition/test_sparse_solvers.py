@@ -1,0 +1,130 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from sklearn_omics.datasets import make_sparse_factors
+from sklearn_omics.decomposition._sparse import _prior
+from sklearn_omics.decomposition._sparse._forest import Forest
+from sklearn_omics.decomposition._sparse._gibbs import diagnose, sample
+from sklearn_omics.decomposition._sparse._moves import start
+from sklearn_omics.decomposition._sparse._variational import (
+    Data,
+    Loadings,
+    infer_scores,
+    sweep,
+)
+
+
+def standardised(seed, missing=0.0, n_known=0):
+    X = make_sparse_factors(
+        80,
+        n_features=300,
+        n_factors=8,
+        difficulty="hard",
+        missing=missing,
+        random_state=seed,
+    ).X
+    design = np.random.default_rng(seed).standard_normal((80, n_known))
+    values = ((X - X.mean()) / X.std()).to_numpy().T.copy()
+    return Data.from_values(values, design - design.mean(axis=0))
+
+
+@given(
+    seed=st.integers(0, 999),
+    missing=st.sampled_from([0, 0.3]),
+    n_known=st.integers(0, 2),
+)
+def test_the_bound_never_falls(seed, missing, n_known):
+    data = standardised(seed, missing, n_known)
+    fit, bounds = start(data, 10), []
+    for _ in range(25):
+        fit = sweep(data, fit)
+        bounds.append(fit.bound)
+    assert np.diff(bounds).min() > -1e-6
+
+
+def test_worth_is_the_fall_of_the_bound_without_a_factor():
+    data = standardised(0)
+    fit = start(data, 10)
+    for _ in range(10):
+        fit = sweep(data, fit)
+    precision = np.eye(len(fit.loadings))
+    precision[:2, :2] = np.linalg.inv([[1, 0.5], [0.5, 1]])
+    prior = Forest(precision, np.linalg.slogdet(precision)[1], 7.0)
+    whole = infer_scores(data, data.values, fit.loadings, fit.noise, prior, 0)
+    rest = Forest.independent(len(precision) - 1)
+    without = infer_scores(data, data.values, fit.loadings[1:], fit.noise, rest, 0)
+    assert whole.worth(data)[0] == pytest.approx(whole.bound - without.bound)
+
+
+def test_the_forest_links_only_correlated_factors():
+    correlation = np.eye(4)
+    correlation[1, 3] = correlation[3, 1] = -0.5
+    prior = Forest.learn(200 * correlation, 200, 7.0)
+    assert_allclose(np.linalg.inv(prior.precision), correlation, atol=1e-12)
+    assert prior.log_determinant == pytest.approx(np.linalg.slogdet(prior.precision)[1])
+
+
+def test_overflow_raises_at_once():
+    data = standardised(0)
+    with pytest.raises(FloatingPointError, match="no longer finite"):
+        infer_scores(
+            data,
+            data.values,
+            Loadings.from_guess(np.ones((1, 300))),
+            np.full(300, np.nan),
+        )
+
+
+@pytest.mark.parametrize("dirichlet", [False, True])
+def test_the_sampler_is_calibrated(dirichlet, monkeypatch):
+    """The truth, drawn from the prior, has a uniform rank among the posterior draws."""
+    monkeypatch.setattr(_prior, "RATE_PRIOR", (2.0, 2.0))
+    rng, n_samples, n_features, ranks = np.random.default_rng(0), 8, 5, []
+
+    def summaries(scores, loadings, noise):
+        fitted = scores @ loadings
+        sizes = np.count_nonzero(loadings), np.square(loadings).sum()
+        return np.array([noise[0], *sizes, fitted[0, 0]]) + 1e-9 * rng.random(4)
+
+    for _ in range(100):
+        included = rng.random((2, n_features)) < 0.9 * rng.beta(2, 2, (2, 1))
+        loadings = included * rng.normal(
+            0, rng.gamma(5, size=(2, 1)) ** -0.5, included.shape
+        )
+        noise, scores = (
+            1 / rng.gamma(5, size=n_features),
+            rng.normal(size=(n_samples, 2)),
+        )
+        concentration = rng.gamma(1)
+        for row in range(1, n_samples if dirichlet else 0):
+            if rng.random() < row / (row + concentration):
+                scores[row] = scores[rng.integers(row)]
+        values = scores @ loadings + rng.normal(0, noise**0.5, (n_samples, n_features))
+        values[0, 1] = np.nan
+        data = Data.from_values(values.T.copy(), centred=False)
+        blank = Loadings.from_guess(np.full((2, n_features), 0.1))
+        fit = infer_scores(data, data.values, blank, np.ones(n_features))
+        draws = islice(sample(data, fit, rng, dirichlet=dirichlet), 30, 102, 8)
+        posterior = [
+            summaries(draw.scores, draw.loadings, draw.noise) for draw in draws
+        ]
+        ranks.append((posterior < summaries(scores, loadings, noise)).sum(axis=0))
+    for column in np.transpose(ranks):
+        assert stats.chisquare(np.bincount(column // 2, minlength=5)).pvalue > 0.002
+
+
+def test_diagnostics_of_known_chains():
+    rng = np.random.default_rng(0)
+    traces = rng.standard_normal((4, 4000, 3))
+    for step in range(1, 4000):
+        traces[:, step, 1] += 0.8 * traces[:, step - 1, 1]
+    traces[0, :, 2] += 3
+    r_hat, effective = diagnose(traces)
+    assert_allclose(effective[:2], [16_000, 16_000 * 0.2 / 1.8], rtol=0.2)
+    assert r_hat[:2].max() < 1.01 < 1.5 < r_hat[2]

@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.decomposition import PCA
+
+from sklearn_omics import SparseFactorModel
+from sklearn_omics.datasets import make_amplicons, make_multiomics
+from sklearn_omics.interpret import coherence_test, copy_number_scan, local_enrichment
+
+
+def driven_cohort(seed):
+    """Copy number drives genes 100-129 in cis, and from 700-709 scattered ones."""
+    rng, data = (
+        np.random.default_rng(seed),
+        make_amplicons(120, n_amplicons=0, random_state=seed),
+    )
+    copy_number, expression = (
+        pd.DataFrame(
+            0.5 * rng.standard_normal((120, 1500)), data.X.index, data.positions.index
+        )
+        for _ in range(2)
+    )
+    cis, trans, free = rng.standard_normal((3, 120, 1))
+    copy_number.iloc[:, 100:130] += cis
+    copy_number.iloc[:, 700:710] += trans
+    expression.iloc[:, 100:130] += cis
+    expression.iloc[:, 5::30] += trans
+    expression.iloc[:, 11::75] += free
+    return expression, copy_number, data.positions
+
+
+@pytest.fixture(scope="module")
+def driven():
+    expression, copy_number, positions = driven_cohort(0)
+    return SparseFactorModel().fit(expression), expression, copy_number, positions
+
+
+def random_lists(genes, count, rng):
+    return {
+        i: rng.choice(genes, rng.integers(5, 60), replace=False) for i in range(count)
+    }
+
+
+def test_cis_trans_and_free_factors_are_called_and_recur(driven):
+    model, expression, copy_number, positions = driven
+    second, second_copy_number, _ = driven_cohort(1)
+    second_copy_number.iloc[:, 700:710] *= -1
+    replication = second, second_copy_number.iloc[::-1, ::2]
+    table = copy_number_scan(
+        model, copy_number, positions, X=expression, replication=replication
+    )
+    assert table["call"].tolist() == ["trans", "cis", "none"]
+    assert table["recurs"].tolist() == [False, True, False]
+    assert table["n_hits"].tolist() == [10, 30, 0]
+    plain = copy_number_scan(model.project(expression), copy_number[::-1], positions)
+    assert plain["call"].tolist() == ["linked", "linked", "none"]
+
+
+def test_every_probe_equals_scipy(driven):
+    model, expression, copy_number, positions = driven
+    scores = model.project(expression)
+    table = copy_number_scan(
+        scores, copy_number, positions, per="probe", method="pearson"
+    )
+    for row in table[::311].itertuples():
+        expected = stats.pearsonr(scores[row.component], copy_number[row.probe])
+        assert_allclose([row.correlation, row.p_value], expected, rtol=1e-6)
+
+
+def test_the_peak_ignores_spelling_order_and_blocks(driven):
+    model, expression, _, positions = driven
+    peak = local_enrichment(model, positions).iloc[1]
+    assert (peak["chromosome"], peak["start"], peak["end"]) == (
+        "1",
+        101 * 5e5,
+        130 * 5e5,
+    )
+    respelt = positions[::-1].assign(
+        chromosome=lambda p: "chr" + p["chromosome"].astype(str)
+    )
+    prefixed = SparseFactorModel().fit(expression.add_prefix("expr:"))
+    pd.testing.assert_series_equal(local_enrichment(prefixed, respelt).iloc[1], peak)
+    assert (
+        local_enrichment(PCA(2).fit(expression), positions, n_top=30)["p_value"][1]
+        < 1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda p: p.reset_index(), "locates no feature"),
+        (lambda p: p.drop(columns="position"), "chromosome and position"),
+        (lambda p: p.assign(position="1,000"), "'gene0' is no number"),
+        (lambda p: pd.concat([p, p[:1] + 1]), "several places for 'gene0'"),
+    ],
+)
+def test_bad_positions_are_named(driven, change, message):
+    with pytest.raises(ValueError, match=message):
+        local_enrichment(driven[0], change(driven[3]))
+
+
+def test_the_three_tests_hold_their_level(driven):
+    _, _, copy_number, positions = driven
+    rng = np.random.default_rng(0)
+    local = local_enrichment(random_lists(positions.index, 1000, rng), positions)
+    X = make_multiomics(40, n_features={"expr": 400}, random_state=0).X
+    coherent = coherence_test(random_lists(X.columns, 1000, rng), X, n_random=999)
+    scan = copy_number_scan(rng.standard_normal((120, 1000)), copy_number, positions)
+    for p_values in (local["p_value"], coherent["p_value"], scan["p_adjusted"]):
+        assert 0.02 < (p_values <= 0.05).mean() <= 0.07
+
+
+def test_coherence_is_the_first_eigenvalue_share(driven):
+    second = driven_cohort(1)[0]
+    genes = second.columns[100:130]
+    table = coherence_test({"amplicon": genes, "lone": genes[:1]}, second)
+    assert table["share"][0] == pytest.approx(
+        np.linalg.eigvalsh(second[genes].corr())[-1] / 30
+    )
+    assert table["p_value"][0] < 1e-3
+    assert np.isnan(table["p_value"][1])
+
+
+def test_copy_number_drives_breast_factors(cohort):
+    data = cohort("breast_tcga")
+    model, positions = (
+        SparseFactorModel().fit(data.expression),
+        data.expression_features,
+    )
+    table = copy_number_scan(
+        model, data.copy_number, positions, X=data.expression, n_top=30
+    )
+    assert (table["call"] == "cis").sum() >= 35
+    shuffled = data.copy_number.sample(frac=1, random_state=0).set_axis(
+        data.copy_number.index
+    )
+    null = copy_number_scan(model, shuffled, positions, X=data.expression, n_top=30)
+    assert (null["call"] == "cis").sum() == 0

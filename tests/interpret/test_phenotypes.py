@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from sklearn_omics.datasets import make_multiomics
+from sklearn_omics.interpret import phenotype_association
+
+
+def clinical_table(rng, index):
+    n = len(index)
+    return pd.DataFrame(
+        {
+            "sex": rng.choice(["f", "m"], n),
+            "stage": rng.choice(["I", "II", "III", None], n),
+            "age": rng.normal(60, 9, n).round(),
+            "days": rng.exponential(size=n),
+            "dead": rng.integers(2, size=n),
+        },
+        index,
+    )
+
+
+def test_p_values_equal_the_classical_tests(study):
+    clinical = clinical_table(np.random.default_rng(0), study.X.index).fillna(
+        {"stage": "IV"}
+    )
+    table = phenotype_association(study.factors, clinical[::-1], n_permutations=9)
+    rows, score = (
+        table[table["component"] == 1].set_index("phenotype"),
+        study.factors[1],
+    )
+    for name in ("sex", "stage"):
+        classes = [part for _, part in score.groupby(clinical[name])]
+        assert rows.loc[name, "p_value"] == pytest.approx(
+            stats.kruskal(*classes).pvalue
+        )
+    assert rows.loc["age", "effect"] == pytest.approx(
+        stats.spearmanr(score, clinical["age"]).statistic
+    )
+
+
+def test_survival_is_found_with_its_sign():
+    data = make_multiomics(n_factors=1, random_state=0)
+    clinical = pd.DataFrame(data.y, data.X.index).astype(float)
+    clinical.iloc[:5] = np.nan
+    row = phenotype_association(
+        data.factors, clinical, survival={"os": ("time", "event")}
+    ).iloc[0]
+    assert (row["kind"], row["n_samples"]) == ("survival", 95)
+    assert row["effect"] > 0.4
+    assert row["p_adjusted"] < 0.001
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_family_wise_error_holds(paired):
+    rng, patient = np.random.default_rng(0), np.arange(60) // (1 + paired)
+    rejected = []
+    for seed in range(200):
+        scores = 2 * rng.standard_normal((60, 4))[patient] + rng.standard_normal(
+            (60, 4)
+        )
+        clinical = clinical_table(rng, range(60)).iloc[patient].reset_index(drop=True)
+        table = phenotype_association(
+            scores,
+            clinical.assign(tissue=np.arange(60) % 2),
+            survival={"os": ("days", "dead")},
+            groups=patient,
+            n_permutations=99,
+            random_state=seed,
+        )
+        rejected.append(table["p_adjusted"].min() <= 0.05)
+    assert 0.01 <= np.mean(rejected) <= 0.09  # 0.05, give or take 2.6 standard errors
+
+
+def test_pairing_finds_a_shift_that_patients_drown():
+    rng, patient, tumour = (
+        np.random.default_rng(0),
+        np.arange(60) // 2,
+        np.arange(60) % 2,
+    )
+    scores = (
+        3 * rng.standard_normal(30)[patient] + tumour + 0.2 * rng.standard_normal(60)
+    )
+    assert phenotype_association(scores, tumour)["p_adjusted"][0] > 0.05
+    assert (
+        phenotype_association(scores, tumour, groups=patient)["p_adjusted"][0] < 0.001
+    )
+
+
+def test_useless_columns_are_named(study):
+    clinical = pd.DataFrame({"id": study.X.index, "age": study.risk, "site": "skin"})
+    with pytest.warns(UserWarning, match="Skipped 'id', 'site'"):
+        assert len(phenotype_association(study.factors, clinical)) == 3
+    with pytest.raises(ValueError, match="no column 'os'"):
+        phenotype_association(study.factors, clinical, survival={"os": ("os", "age")})
