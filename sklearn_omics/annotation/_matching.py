@@ -56,7 +56,7 @@ class GeneIndex:
         cells = np.ones(len(self.codes)), (self.codes, self.columns)
         return sparse.csr_array(cells, shape=(len(self), n_columns))
 
-    def membership(self, lists: Iterable[Iterable[str]]) -> sparse.csr_array:
+    def membership(self, lists: Iterable[tuple[str, ...]]) -> sparse.csr_array:
         """Mark each list's genes, and say so if few names match: lists x genes."""
         lists = list(lists)
         named = list(chain.from_iterable(lists))

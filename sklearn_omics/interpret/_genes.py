@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,12 @@ from sklearn_omics.annotation._matching import GeneIndex
 from sklearn_omics.interpret._components import FittedComponents
 
 _DEFAULT_TOP = 50
+# A broad factor can hold most genes, and then no set stands out among them.
+_MAX_MEMBERS = 200
 
 
-class ComponentGenes(NamedTuple):
+@dataclass(frozen=True)
+class ComponentGenes:
     """Each component's genes, among all that were measured."""
 
     names: NDArray
@@ -75,14 +79,14 @@ def component_genes(
     index = GeneIndex(columns[rows], block, probe_to_gene)
     rows = rows[index.columns]
     by_gene = _strongest(weights.to_numpy(np.float64)[rows], index)
+    strength, count = np.abs(by_gene), n_top or min(_DEFAULT_TOP, len(index) // 5 or 1)
     if members is not None and n_top is None:
-        chosen = _strongest(members[rows].astype(np.float64), index) > 0
-    else:
-        count = n_top or min(_DEFAULT_TOP, max(len(index) // 5, 1))
-        top = np.argsort(-np.abs(by_gene), axis=1, kind="stable")[:, :count]
-        chosen = np.zeros(by_gene.shape, dtype=bool)
-        np.put_along_axis(chosen, top, True, axis=1)
-        chosen &= by_gene != 0
+        strength *= _strongest(members[rows].astype(np.float64), index)
+        count = _MAX_MEMBERS
+    top = np.argsort(-strength, axis=1, kind="stable")[:, :count]
+    chosen = np.zeros(by_gene.shape, dtype=bool)
+    np.put_along_axis(chosen, top, True, axis=1)
+    chosen &= strength > 0
     return ComponentGenes(weights.columns.to_numpy(object), index, chosen, by_gene)
 
 

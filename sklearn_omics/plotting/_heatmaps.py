@@ -163,9 +163,8 @@ class PhenotypeDisplay(Display):
             self.table.pivot(index="phenotype", columns="component", values=name)[shown]
             for name in ("effect", "p_adjusted")
         )
-        draw_heatmap(
-            ax, effect, colorbar_label="Rank correlation", **({"limit": 1} | style)
-        )
+        style.setdefault("limit", 1)
+        draw_heatmap(ax, effect, colorbar_label="Rank correlation", **style)
         rows, columns = np.nonzero(adjusted.to_numpy() < self.alpha)
         ax.scatter(columns, rows, 14, "black", edgecolors="white", linewidths=0.5)
         ax.tick_params(labelsize="small")

@@ -98,7 +98,7 @@ def test_the_sampler_is_calibrated(dirichlet, monkeypatch):
             0, rng.gamma(5, size=(2, 1)) ** -0.5, included.shape
         )
         noise, scores = (
-            1 / rng.gamma(5, size=n_features),
+            0.4 / rng.gamma(2, size=n_features),
             rng.normal(size=(n_samples, 2)),
         )
         concentration = rng.gamma(1)
@@ -109,7 +109,7 @@ def test_the_sampler_is_calibrated(dirichlet, monkeypatch):
         values[0, 1] = np.nan
         data = Data.from_values(values.T.copy(), centred=False)
         blank = Loadings.from_guess(np.full((2, n_features), 0.1))
-        fit = infer_scores(data, data.values, blank, np.ones(n_features))
+        fit = infer_scores(data, data.values, blank, np.full(n_features, 0.2))
         draws = islice(sample(data, fit, rng, dirichlet=dirichlet), 30, 102, 8)
         posterior = [
             summaries(draw.scores, draw.loadings, draw.noise) for draw in draws

@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_solve, solve_triangular
 
 from sklearn_omics._core.parallel import progress
-from sklearn_omics.decomposition._sparse._prior import NOISE_PRIOR, Sparsity
+from sklearn_omics.decomposition._sparse._prior import (
+    NOISE_SHAPE,
+    Sparsity,
+    noise_prior_scale,
+)
 from sklearn_omics.decomposition._sparse._variational import Data, Fit, scan_factors
 
 
@@ -105,11 +109,12 @@ def _draw_gaussians(
 def sample(
     data: Data, start: Fit, rng: np.random.Generator, *, dirichlet: bool = False
 ) -> Iterator[Draw]:
-    """Run the chain from a fit, whose prior on the scores stays fixed."""
+    """Run the chain from a fit, whose priors on scores and noise stay fixed."""
     known, latent = slice(data.n_known), slice(data.n_known, None)
     dtype, n_samples = data.values.dtype, data.values.shape[1]
     loadings = start.loadings.mean * (start.loadings.inclusion > 0.5)
     noise, scores = start.noise, start.scores.copy()
+    shape, scale = NOISE_SHAPE, noise_prior_scale(noise)
     clusters = _Clusters(np.arange(n_samples), scores[:, latent].copy())
     fitted = loadings.T @ scores.T.astype(dtype)
     filled, offsets = data.values, np.zeros((data.n_features, 1), dtype)
@@ -143,7 +148,7 @@ def sample(
         fitted = loadings.T @ scores.T.astype(dtype)
         values -= fitted
         squares = np.vecdot(values, values)
-        shape, scale = NOISE_PRIOR
+
         noise = (scale + squares / 2) / rng.gamma(
             shape + n_samples / 2, size=len(noise)
         )

@@ -25,9 +25,9 @@ from sklearn_omics.decomposition._sparse._variational import (
 Move = Callable[[Data, Fit, int, np.random.Generator], Loadings | None]
 
 N_CANDIDATES = 60
-N_NEIGHBOURS = 10
+
 # A proposal is judged before the other factors adapt to it, so it may lose a little.
-BIRTH_SLACK = 30.0
+BIRTH_SLACK = 35.0
 SPLIT_SLACK = 10.0
 _OFFSHOOT_SIZE = 5
 
@@ -74,7 +74,7 @@ def start(data: Data, max_factors: int) -> Fit:
     values = effects.T @ data.design.T.astype(dtype)
     np.subtract(data.values, values, out=values)
     total = np.vecdot(values, values) / n_free
-    observed_share = 1 - data.n_missing / values.shape[1]
+
     edge = (np.sqrt(n_free) + np.sqrt(data.n_features)) ** 2
     n_axes = max(min(max_factors, n_free // 5), 1)
 
@@ -93,7 +93,7 @@ def start(data: Data, max_factors: int) -> Fit:
         z_scores = varimax(z_scores) @ z_scores
     z_scores[np.abs(z_scores) < 2] = 0
     mean = np.vstack([effects, z_scores * np.sqrt(applied / n_free)])
-    noise = noise / observed_share
+    noise = noise / data.observed_share
     return infer_scores(data, data.values, Loadings.from_guess(mean), noise)
 
 
@@ -123,11 +123,13 @@ def _connectivity(unit: NDArray, n_free: int, rng: np.random.Generator) -> NDArr
     return connectivity
 
 
-def _seed_scores(unit: NDArray, n_free: int, rng: np.random.Generator) -> NDArray:
+def _seed_scores(
+    unit: NDArray, n_free: int, n_neighbours: int, rng: np.random.Generator
+) -> NDArray:
     """Average the neighbourhoods of the best connected features."""
     hubs = np.argsort(-_connectivity(unit, n_free, rng))[: 4 * N_CANDIDATES]
     correlations = unit[hubs] @ unit.T
-    n_neighbours = min(N_NEIGHBOURS, len(unit) - 1)
+    n_neighbours = min(n_neighbours, len(unit) - 1)
     taken = np.zeros(len(unit), dtype=bool)
     seeds = []
     for hub, correlation in zip(hubs, correlations, strict=True):
@@ -144,22 +146,23 @@ def _seed_scores(unit: NDArray, n_free: int, rng: np.random.Generator) -> NDArra
 
 
 def births(
-    data: Data, fit: Fit, room: int, rng: np.random.Generator
+    data: Data, fit: Fit, room: int, rng: np.random.Generator, size: int = 20
 ) -> Loadings | None:
-    """Add factors that each explain a knot of correlated residuals."""
+    """Add factors that each explain a knot of about `size` correlated residuals."""
     if room < 1:
         return None
     residuals, n_free = fit.residuals(data), data.n_free
-    scores = _seed_scores(unit_rows(residuals.copy()), n_free, rng) * n_free**0.5
+    scores = _seed_scores(unit_rows(residuals.copy()), n_free, size, rng) * n_free**0.5
     gram = np.full(len(scores), float(n_free))
-    noise_precision = (1 / fit.noise).astype(residuals.dtype)
-    sizes = np.full(len(scores), min(N_NEIGHBOURS, data.n_features), dtype=float)
+    noise = fit.noise / data.observed_share
+    noise_precision = (1 / noise).astype(residuals.dtype)
+    sizes = np.full(len(scores), min(size, data.n_features), dtype=float)
     sparsity = Sparsity.from_counts(sizes, 0.15 * sizes, data.n_features)
     # Each candidate is a model of one factor; they run side by side.
     for _ in range(8):
         cross = scores @ residuals.T
         born = update_loadings(
-            cross, np.diag(gram), fit.noise, np.zeros_like(cross), sparsity
+            cross, np.diag(gram), noise, np.zeros_like(cross), sparsity
         )
         projections = (born.mean * noise_precision) @ residuals
         precision = 1 + (np.square(born.mean) + born.variance) @ noise_precision
@@ -189,7 +192,7 @@ class _Neighbourhood:
     ) -> None:
         self.members = np.flatnonzero((fit.loadings.inclusion[factors] > 0.5).any(0))
         self.current = fit.loadings.mean[factors][:, self.members]
-        self.noise = fit.noise[self.members]
+        self.noise = (fit.noise / data.observed_share)[self.members]
         self.noise_sd = np.sqrt(self.noise).astype(residuals.dtype)
         scores = fit.scores[:, factors].T.astype(residuals.dtype)
         self.values = residuals[self.members] + self.current.T @ scores
@@ -213,7 +216,8 @@ class _Neighbourhood:
             for _ in range(3):
                 fit = sweep(data, fit)
             fits.append(fit)
-        return fits[1].bound - fits[0].bound, self.widen(fits[1].loadings.mean)
+        gain = fits[1].evidence(data) - fits[0].evidence(data)
+        return gain, self.widen(fits[1].loadings.mean)
 
     def widen(self, mean: NDArray) -> NDArray:
         """Give every other feature a zero loading."""

@@ -10,8 +10,17 @@ from scipy.special import betaln, digamma, gammaln
 # The priors are stated for standardised features.
 RATE_PRIOR = (0.2, 199.8)  # Beta, on the share of features eligible for a factor
 SLAB_PRIOR = (5.0, 1.0)  # inverse gamma, on the variance of a non-zero loading
-NOISE_PRIOR = (5.0, 1.0)  # inverse gamma, on a feature's noise variance
+NOISE_SHAPE = 2.0  # inverse gamma, on a feature's noise variance
 INCLUDED_IF_ELIGIBLE = 0.9
+
+
+def noise_prior_scale(noise: NDArray) -> float:
+    """Return the prior's likeliest scale for these noise variances.
+
+    A fixed scale that suits real genes rewards explaining away pure noise, and with
+    few samples that invents factors.
+    """
+    return max(NOISE_SHAPE / float(np.mean(1 / noise)), 0.01)
 
 
 @dataclass(frozen=True)

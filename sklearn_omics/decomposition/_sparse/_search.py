@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -22,7 +23,13 @@ from sklearn_omics.decomposition._sparse._variational import (
 )
 
 MIN_MEMBERS = 5
-_MOVES = (_moves.births, _moves.splits, _moves.turns, _moves.merges)
+_MOVES: tuple[_moves.Move, ...] = (
+    _moves.births,
+    _moves.splits,
+    partial(_moves.births, size=6),
+    _moves.turns,
+    _moves.merges,
+)
 _MAX_ROUNDS = 12
 _SWEEPS_PER_MOVE = 30
 # After a move, the factors get this many sweeps to earn their place.
@@ -68,7 +75,7 @@ class Search:
             if (step % 3 == 0 or self.converged) and step < max_sweeps:
                 n_members = (fit.loadings.inclusion > 0.7).sum(axis=1)
                 kept = n_members >= (2 if grace else MIN_MEMBERS)
-                kept &= fit.worth(data) > (-_GRACE_NATS if grace else 0)
+                kept &= fit.support(data) > (-_GRACE_NATS if grace else 0)
                 kept[: data.n_known] = True
                 if not kept.all():
                     fit, self.converged = _restart(data, fit, fit.loadings[kept]), False
@@ -100,7 +107,7 @@ class Search:
         if (proposal := move(data, fit, room, self.rng)) is None:
             return fit
         trial = self.refine(data, _restart(data, fit, proposal))
-        return trial if trial.bound > fit.bound else fit
+        return trial if trial.evidence(data) > fit.evidence(data) else fit
 
 
 def _restart(data: Data, fit: Fit, loadings: Loadings) -> Fit:
@@ -113,7 +120,7 @@ def _recruits(data: Data, fit: Fit, modelled: NDArray) -> NDArray:
     scores = fit.scores[:, latent].astype(data.values.dtype)
     if not scores.size:
         return np.empty(0, dtype=np.intp)
-    cross, squares = scores.T @ data.values.T, np.vecdot(scores, scores, axis=0)
+    cross, squares = scores.T @ data.values.T, np.vecdot(scores.T, scores.T)
     explained = np.square(cross) / squares[:, None]
     # The evidence of a regression whose noise variance is integrated out.
     unexplained = np.maximum(

@@ -15,12 +15,18 @@ from scipy.linalg import cho_solve
 from sklearn.utils import gen_batches
 
 from sklearn_omics.decomposition._sparse._forest import Forest
-from sklearn_omics.decomposition._sparse._prior import NOISE_PRIOR, Sparsity
+from sklearn_omics.decomposition._sparse._prior import (
+    NOISE_SHAPE,
+    Sparsity,
+    noise_prior_scale,
+)
 
 # Features are independent given the scores; a chunk of them stays in the cache.
 CHUNK_SIZE = 4096
 # Keeps float32 products of small probabilities clear of slow subnormal numbers.
 MIN_LOG_ODDS = -25.0
+# Nats that a weak factor loses to treating its scores and loadings as independent.
+MEAN_FIELD_GAP = 5.0
 LINK_COST = 7.0  # nats: about the log of 50 partners times 30 correlations
 
 
@@ -57,6 +63,11 @@ class Data:
     def n_features(self) -> int:
         """Number of features."""
         return len(self.values)
+
+    @property
+    def observed_share(self) -> NDArray:
+        """Share of the samples that have each feature."""
+        return 1 - self.n_missing / self.values.shape[1]
 
     @property
     def n_known(self) -> int:
@@ -139,7 +150,7 @@ class Fit:
         links = self.prior.precision / np.sqrt(own)
         spread = covariance @ links
         pull = spread.diagonal() / variance
-        slack = 1 - np.vecdot(links, spread, axis=0) + pull * spread.diagonal()
+        slack = 1 - np.vecdot(links.T, spread.T) + pull * spread.diagonal()
         worth = np.full(len(self.loadings), np.inf)
         worth[latent] = (
             np.square(scores).sum(axis=0) / (2 * variance)
@@ -150,12 +161,43 @@ class Fit:
         )
         return worth
 
+    def overcharge(self, data: Data) -> NDArray:
+        """Return how much more the bound charges each factor than the evidence would.
+
+        Filled-in values are fitted like real ones, so a factor pays for its
+        uncertainty there too: about 30 nats where 30% are missing.
+        """
+        if data.missing is None:
+            return np.full(len(self.loadings), MEAN_FIELD_GAP)
+        weights = (data.n_missing / self.noise).astype(data.values.dtype) / 2
+        variance = self.score_covariance.diagonal()
+        squares = np.square(self.scores).mean(axis=0) + variance
+        mean_part = np.square(self.loadings.mean) @ weights
+        gaps = variance * mean_part + squares * (self.loadings.variance @ weights)
+        return MEAN_FIELD_GAP + gaps
+
+    def evidence(self, data: Data) -> float:
+        """Return the bound as it is fair to compare between sets of factors."""
+        return self.bound + float(self.overcharge(data).sum())
+
+    def support(self, data: Data) -> NDArray:
+        """Return each factor's worth, less what rests on one outlying sample."""
+        variance = np.maximum(self.score_covariance.diagonal(), 1e-12)
+        by_sample = np.square(self.scores) / (2 * variance)
+        top = by_sample.max(axis=0)
+        usual = (by_sample.sum(axis=0) - top) / data.n_free * 2 * np.log(len(by_sample))
+        return self.worth(data) + self.overcharge(data) - np.maximum(top - usual, 0)
+
     def residuals(self, data: Data) -> NDArray:
-        """Return what the factors leave of the data, zero where it is missing."""
+        """Return what the factors leave, as if it were complete but noisier.
+
+        Gaps are zero, and the other values are raised to make up for them.
+        """
         residuals = self.loadings.mean.T @ self.scores.T.astype(data.values.dtype)
         np.subtract(data.values, residuals, out=residuals)
         if data.missing is not None:
             residuals *= ~data.missing
+            residuals /= data.observed_share[:, None]
         return residuals
 
 
@@ -312,10 +354,11 @@ def sweep(data: Data, fit: Fit) -> Fit:
         residual_squares[chunk] += np.einsum("kg,kg->g", fitted, part.mean)
         residual_squares[chunk] += gram.diagonal().astype(values.dtype) @ part.variance
 
-    shape, scale = NOISE_PRIOR[0] + data.n_free / 2, NOISE_PRIOR[1]
+    shape, scale = NOISE_SHAPE + data.n_free / 2, noise_prior_scale(fit.noise)
     noise = (scale + residual_squares / 2) / shape
     feature_terms = (
         -np.sum(shape * np.log(noise) + (scale + sum_of_squares / 2) / noise)
+        + data.n_features * NOISE_SHAPE * np.log(scale)
         - data.n_features * data.n_free / 2 * np.log(2 * np.pi)
         + data.n_missing @ np.log(2 * np.pi * np.e * fit.noise) / 2
     )
