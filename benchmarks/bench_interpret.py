@@ -23,7 +23,7 @@ REFERENCE = Path(os.environ["SKLEARN_OMICS_REFERENCE"])
 
 
 def random_sets(genes, count, rng, largest=500):
-    """Draw sets with sizes like those of GO terms: mostly small, with a mean near 53."""
+    """Draw sets sized like GO terms: mostly small, with a mean near 53."""
     sizes = np.clip(rng.lognormal(3.3, 1.2, count), 5, largest).astype(int)
     genes = np.asarray(genes, dtype=object)
     return {

@@ -3,7 +3,7 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_omics import MultipleFactorAnalysis, SparseFactorModel
+from sklearn_omics import EnsembleICA, MultipleFactorAnalysis, SparseFactorModel
 from sklearn_omics.feature_selection import SelectFeatures, variance_score
 from sklearn_omics.preprocessing import CohortAligner, SignatureScorer, WithCovariates
 from tests.contract import run_name_checks
@@ -23,6 +23,7 @@ class Variance:
 TRANSFORMERS = [
     MultipleFactorAnalysis(blocks=2),
     SelectFeatures(Variance(), k=2),
+    EnsembleICA(1, random_state=0),
     SparseFactorModel(1, random_state=0),
     SignatureScorer(
         {"first": [f"{p}{i}" for p in ("x", "col", "col_") for i in range(3)]},

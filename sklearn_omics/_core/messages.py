@@ -36,6 +36,19 @@ def suggest(name: Any, known: Iterable[Any]) -> str:
     return f"Did you mean '{close[0]}'?" if close else f"There are {preview(names, 8)}."
 
 
+def component_name(names: Iterable[Any], wanted: Any) -> Any:
+    """Return the name of a component given by number or by name."""
+    names = list(names)
+    if isinstance(wanted, Integral) and 0 <= int(wanted) < len(names):
+        return names[int(wanted)]
+    if wanted not in names:
+        raise ValueError(
+            f"There is no component {wanted!r} among {len(names)}, numbered from zero. "
+            + suggest(wanted, names)
+        )
+    return wanted
+
+
 def check_option(value: Any, name: str, options: Collection[Any]) -> None:
     """Refuse a value that is not one of a few."""
     if not isinstance(value, str | Real | None) or value not in options:

@@ -3,6 +3,13 @@
 from sklearn_omics.datasets._amplicons import make_amplicons
 from sklearn_omics.datasets._cohorts import load_cohort
 from sklearn_omics.datasets._multiomics import make_multiomics
+from sklearn_omics.datasets._signatures import make_independent_signatures
 from sklearn_omics.datasets._sparse import make_sparse_factors
 
-__all__ = ["load_cohort", "make_amplicons", "make_multiomics", "make_sparse_factors"]
+__all__ = [
+    "load_cohort",
+    "make_amplicons",
+    "make_independent_signatures",
+    "make_multiomics",
+    "make_sparse_factors",
+]

@@ -182,6 +182,22 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         """Mark each component's own features, if the method defines them."""
         return None
 
+    def _member_cells(self, chosen: NDArray) -> tuple[NDArray, NDArray]:
+        """Return the component and the feature of each member, strongest first."""
+        component, feature = np.nonzero(chosen)
+        strength = np.abs(self._feature_weights().to_numpy()[feature, component])
+        order = np.lexsort((-strength, component))
+        return component[order], feature[order]
+
+    def _member_table(
+        self, cells: tuple[NDArray, NDArray], **columns: NDArray
+    ) -> pd.DataFrame:
+        names = {
+            "component": self.get_feature_names_out()[cells[0]],
+            "feature": self._input_names()[cells[1]],
+        }
+        return pd.DataFrame(names | columns)
+
     def _learn_cohort(self, table: Table, weights: NDArray | None = None) -> None:
         self.levels_ = table.levels
         self.moments_ = column_moments(table.values, weights, complete=table.complete)
@@ -234,6 +250,14 @@ class LinearDecomposition(BaseDecomposition):
         if len(columns) > _MAX_BLOCKS:
             columns = [np.sort(np.concatenate(columns))]
         self.scorers_ = scorers_of_weights(design, columns, weights)
+
+
+def warn_of_padding(n_found: int, n_components: int) -> None:
+    """Say that some of the components asked for are only fillers."""
+    warn(
+        f"The data support {n_found} component(s), not {n_components}. The others are "
+        "principal components of the residuals; n_components='auto' omits them."
+    )
 
 
 def check_size(estimator: Any, table: Table, *, max_cells: int) -> None:

@@ -1,6 +1,20 @@
 """Selectors and score functions that accept missing values."""
 
+from sklearn_omics.feature_selection._differential import (
+    cyber_t_score,
+    cyber_t_test,
+    sam_score,
+    sam_test,
+)
 from sklearn_omics.feature_selection._scores import cox_score, variance_score
 from sklearn_omics.feature_selection._select import SelectFeatures
 
-__all__ = ["SelectFeatures", "cox_score", "variance_score"]
+__all__ = [
+    "SelectFeatures",
+    "cox_score",
+    "cyber_t_score",
+    "cyber_t_test",
+    "sam_score",
+    "sam_test",
+    "variance_score",
+]

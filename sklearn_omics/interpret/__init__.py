@@ -4,6 +4,7 @@ from sklearn_omics.interpret._describe import describe_components
 from sklearn_omics.interpret._drivers._coherence import coherence_test
 from sklearn_omics.interpret._drivers._locality import local_enrichment
 from sklearn_omics.interpret._drivers._scan import copy_number_scan
+from sklearn_omics.interpret._duplicates import duplicate_agreement
 from sklearn_omics.interpret._enrichment._overlap import over_representation
 from sklearn_omics.interpret._enrichment._ranked import ranked_enrichment
 from sklearn_omics.interpret._phenotypes import phenotype_association
@@ -13,6 +14,7 @@ __all__ = [
     "coherence_test",
     "copy_number_scan",
     "describe_components",
+    "duplicate_agreement",
     "local_enrichment",
     "over_representation",
     "phenotype_association",

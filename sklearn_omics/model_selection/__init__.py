@@ -1,6 +1,10 @@
 """Splitters and evaluations that refit every step in every fold."""
 
 from sklearn_omics._core.folds import EventStratifiedKFold
+from sklearn_omics.model_selection._classes import (
+    leave_one_out_clustering,
+    permutation_test_components,
+)
 from sklearn_omics.model_selection._risk import cross_val_risk, permutation_test_risk
 from sklearn_omics.model_selection._split import LeavePairOut
 from sklearn_omics.model_selection._stability import component_stability
@@ -10,5 +14,7 @@ __all__ = [
     "LeavePairOut",
     "component_stability",
     "cross_val_risk",
+    "leave_one_out_clustering",
+    "permutation_test_components",
     "permutation_test_risk",
 ]

@@ -14,6 +14,11 @@ from sklearn_omics.plotting._drivers import (
 )
 from sklearn_omics.plotting._enrichment import ChromosomeHitsDisplay, EnrichmentDisplay
 from sklearn_omics.plotting._heatmaps import FactorHeatmapDisplay, PhenotypeDisplay
+from sklearn_omics.plotting._signatures import (
+    DenoisingDisplay,
+    HintonDisplay,
+    SignatureDisplay,
+)
 from sklearn_omics.plotting._survival import (
     HazardRatioDisplay,
     KaplanMeierDisplay,
@@ -24,16 +29,19 @@ __all__ = [
     "BlockMapDisplay",
     "ChromosomeHitsDisplay",
     "CopyNumberScanDisplay",
+    "DenoisingDisplay",
     "EnrichmentDisplay",
     "FactorAssociationDisplay",
     "FactorHeatmapDisplay",
     "FactorMapDisplay",
     "HazardRatioDisplay",
+    "HintonDisplay",
     "KaplanMeierDisplay",
     "LoadingsDisplay",
     "LocalEnrichmentDisplay",
     "PhenotypeDisplay",
     "ScreeDisplay",
+    "SignatureDisplay",
     "SurvivalRocDisplay",
     "VarianceDisplay",
 ]

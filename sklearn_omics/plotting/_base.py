@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from sklearn_omics._core.messages import suggest
+from sklearn_omics._core.messages import component_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,19 +63,6 @@ class Display:
 def pick_components(table: pd.DataFrame, components: Sequence[Any]) -> pd.DataFrame:
     """Return the columns of some components, given by number or by name."""
     return table[[component_name(table.columns, wanted) for wanted in components]]
-
-
-def component_name(names: Sequence[Any], wanted: Any) -> Any:
-    """Return the name of a component given by number or by name."""
-    names = list(names)
-    if isinstance(wanted, int | np.integer) and 0 <= wanted < len(names):
-        return names[wanted]
-    if wanted not in names:
-        raise ValueError(
-            f"There is no component {wanted!r} among {len(names)}, numbered from zero. "
-            + suggest(wanted, names)
-        )
-    return wanted
 
 
 def draw_origin(ax: Axes) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.ids import rows_for
+from sklearn_omics._core.messages import component_name
 from sklearn_omics.interpret._components import component_scores
 from sklearn_omics.interpret._drivers._locality import GenomicDensity
 from sklearn_omics.interpret._drivers._scan import Scan
@@ -17,7 +18,6 @@ from sklearn_omics.plotting._base import (
     GREY,
     RED,
     Display,
-    component_name,
     label_points,
     pick_components,
 )

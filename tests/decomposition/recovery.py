@@ -24,3 +24,25 @@ def support_f1(components, support, planted):
 def sparse_f1(model, data):
     support = model.inclusion_probability_ > 0.5
     return support_f1(model.components_, support, data.loadings.to_numpy().T)
+
+
+def separation_errors(signatures, amounts, rebuilt, data):
+    """Return 1 - r² of the signatures and of the amounts, and the denoising error."""
+    ours, theirs, r = match(signatures, data.signatures.T)
+    truth = data.amounts.to_numpy()
+    fits = [
+        np.corrcoef(amounts[:, j], truth[:, k])[0, 1]
+        for j, k in zip(ours, theirs, strict=True)
+    ]
+    missed = 1 - np.square([r, fits]).sum(axis=1) / truth.shape[1]
+    return [*missed, np.square(rebuilt - data.signal).mean(axis=None)]
+
+
+def amount_coverage(ica, data, rows=slice(None), mean=0):
+    """Return the share of the true amounts that the 95% intervals hold."""
+    ours, theirs, r = match(ica.components_, data.signatures.T)
+    errors = ica.transform(data.X[rows])[:, ours] * np.sign(r)
+    errors -= (data.amounts[rows] - mean).to_numpy()[:, theirs]
+    return np.mean(
+        np.abs(errors) < 1.96 * ica.scores_std(data.X[rows]).to_numpy()[:, ours]
+    )

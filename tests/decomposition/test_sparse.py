@@ -15,7 +15,7 @@ from tests.decomposition.recovery import match, sparse_f1
 
 class TestContract(Contract):
     estimator = SparseFactorModel(2, random_state=0)
-    refit_tolerance = 1e-2  # a sweep more or less, in float32
+    refit_tolerance = 2e-3
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_noise_gives_the_null_model():
 
 
 def test_an_integer_is_filled_with_usable_components(planted):
-    with pytest.warns(UserWarning, match="support 6 sparse"):
+    with pytest.warns(UserWarning, match="support 6 component"):
         scores = SparseFactorModel(9).fit_transform(planted.X)
     assert np.linalg.matrix_rank(scores, 1) == 9
 

@@ -25,6 +25,7 @@ from sklearn_omics.decomposition._base import (
     is_auto,
     require_observed,
     resolve_n_components,
+    warn_of_padding,
 )
 from sklearn_omics.decomposition._sparse._gibbs import diagnose, run_chain
 from sklearn_omics.decomposition._sparse._search import MIN_MEMBERS, Search, pad
@@ -191,24 +192,18 @@ class SparseFactorModel(LinearDecomposition):
             ``ci_low`` and ``ci_high``. Variational intervals are too narrow; for
             calibrated ones, use ``solver="gibbs"``.
         """
-        names = self.get_feature_names_out()
+        self._check_fitted()
         check_number(threshold, "threshold", 0, 1)
         check_number(confidence_level, "confidence_level", 0, 1, closed=False)
-        factor, feature = np.nonzero(self.inclusion_probability_ > threshold)
-        strength = np.abs(self.components_[factor, feature]) / self.scale_[feature]
-        order = np.lexsort((-strength, factor))
-        cells = factor[order], feature[order]
+        cells = self._member_cells(self.inclusion_probability_ > threshold)
         probability, mean = self.inclusion_probability_[cells], self.components_[cells]
         quantile = partial(_quantile, probability, mean, self.components_std_[cells])
-        return pd.DataFrame(
-            {
-                "component": names[cells[0]],
-                "feature": self._input_names()[cells[1]],
-                "probability": probability,
-                "loading": mean,
-                "ci_low": quantile((1 - confidence_level) / 2),
-                "ci_high": quantile((1 + confidence_level) / 2),
-            }
+        return self._member_table(
+            cells,
+            probability=probability,
+            loading=mean,
+            ci_low=quantile((1 - confidence_level) / 2),
+            ci_high=quantile((1 + confidence_level) / 2),
         )
 
     def score_samples(self, X: Any) -> NDArray:
@@ -292,7 +287,11 @@ class SparseFactorModel(LinearDecomposition):
         design_scale = design.std(axis=0)
 
         values, scale = self._standardize(table, features)
-        data = Data.from_values(values, design / design_scale)
+        # The search amplifies rounding, so the samples get an order of their own.
+        order = np.argsort(np.nansum(np.abs(values[:1000]), axis=0, dtype=np.float64))
+        for part in chunks(*values.shape):
+            values[part] = values[part][:, order]
+        data = Data.from_values(values, design[order] / design_scale)
         fit, chosen = self._solve(data, table.take(features))
         self.modelled_ = np.zeros(table.shape[1], dtype=bool)
         self.modelled_[features[chosen]] = True
@@ -344,10 +343,7 @@ class SparseFactorModel(LinearDecomposition):
         if not auto and (found := len(fit.loadings) - data.n_known) < cap:
             fit = pad(data, fit, cap - found)
             count(len(fit.loadings) - data.n_known)
-            warn(
-                f"The data support {found} sparse factor(s), not {cap}. The others are "
-                "principal components of the residuals; n_components='auto' omits them."
-            )
+            warn_of_padding(found, cap)
         return fit, chosen
 
     def _sample(self, data: Data, fit: Fit) -> Fit:

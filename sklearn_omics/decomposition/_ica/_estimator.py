@@ -1,0 +1,450 @@
+"""The EnsembleICA estimator."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_omics._core.blocks import as_list
+from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, spectrum
+from sklearn_omics._core.matching import matched_correlations
+from sklearn_omics._core.messages import (
+    check_count,
+    check_number,
+    check_option,
+    component_name,
+    warn,
+)
+from sklearn_omics._core.parallel import draw_seeds, parallel_map
+from sklearn_omics._core.table import Table
+from sklearn_omics.decomposition._base import (
+    LinearDecomposition,
+    check_size,
+    is_auto,
+    require_observed,
+    resolve_n_components,
+    warn_of_padding,
+)
+from sklearn_omics.decomposition._ica._solver import ICASolution, solve_ica
+from sklearn_omics.decomposition._ica._start import (
+    Subspace,
+    equalize_noise,
+    find_subspace,
+)
+
+
+class EnsembleICA(LinearDecomposition):
+    """Independent gene signatures with error bars, by variational Bayes.
+
+    Each sample is a mix of signatures, plus noise of its own level. The signatures are
+    independent across genes; their amounts, which are the scores, may correlate.
+    "Ensemble learning" is an old name for variational Bayes, not bagging.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        ``"auto"`` keeps the components that the data support, which may be none. If an
+        integer asks for more, principal components of the residuals fill the rest.
+    center : bool, default=True
+        Give each gene a mean. Without one, the profile that all samples share becomes
+        the first component, as in the paper.
+    max_components : int, default=50
+        The most that ``"auto"`` may keep; it never passes two thirds of the samples.
+    n_init : int, default=1
+        Number of starts. The one with the highest bound is kept.
+    max_iter : int, default=500
+        The most iterations of each.
+    tol : float, default=5e-5
+        Stop when five iterations raise the bound by less than this for each loading.
+    n_jobs : int, default=None
+        Starts to run at once, through joblib.
+    verbose : bool, default=False
+        Show progress.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the starts.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The signatures, with unit variance and positive skew, in order of data power.
+        ``loadings_`` is its labelled transpose.
+    components_std_ : ndarray of shape (n_components, n_features)
+        Their posterior SDs, with the uncertainty of the rotation.
+    noise_variance_ : ndarray of shape (n_features,)
+        Each gene's noise in an average sample. :meth:`noise_level` gives the samples'.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's data power over the table's. Correlated ones overlap.
+    baseline_ : ndarray of shape (n_features,)
+        The gene means, weighted against noisy samples; zero with ``center=False``.
+    stability_ : ndarray of shape (n_components,)
+        With several starts, each signature's mean correlation with its match in the
+        others.
+    lower_bounds_ : ndarray of shape (n_iter_ + 1,)
+        The variational bound at each iteration.
+    n_components_ : int
+        Number of components.
+    n_iter_ : int
+        Iterations of the start that was kept.
+    n_features_in_ : int
+        Number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Notes
+    -----
+    Unlike the paper, the model scales each gene by its residual SD, and gives each
+    sample an offset, which is no component.
+
+    References
+    ----------
+    Saidi and others (2004). Independent component analysis of microarray data in the
+    study of endometrial cancer. Oncogene 23:6677.
+
+    Examples
+    --------
+    >>> from sklearn_omics import EnsembleICA
+    >>> from sklearn_omics.datasets import make_independent_signatures
+    >>> data = make_independent_signatures(random_state=0)
+    >>> ica = EnsembleICA(random_state=0).fit(data.X)
+    >>> ica.n_components_
+    8
+    >>> error = (ica.denoise(data.X) - data.signal) ** 2
+    >>> bool(error.mean(axis=None) < 0.1)  # the noise has a variance of 1
+    True
+    """
+
+    _prefix = "ica"
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        center: bool = True,
+        max_components: int = 50,
+        n_init: int = 1,
+        max_iter: int = 500,
+        tol: float = 5e-5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.center = center
+        self.max_components = max_components
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def denoise(self, X: Any, drop: Any = ()) -> pd.DataFrame | NDArray:
+        """Rebuild samples without their noise, and without chosen components.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Samples with the training columns. Missing values are filled in.
+        drop : int, str or list, default=()
+            Components to leave out, by number or by name.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_features)
+            In input units; with the labels of `X`, if it has any.
+        """
+        table = self._read_samples(X)
+        scores, names = (
+            self._scores_and_offset(table),
+            self.get_feature_names_out().tolist(),
+        )
+        scores[
+            :, [names.index(component_name(names, one)) for one in as_list(drop)]
+        ] = 0
+        return table.with_values(self._rebuild(scores)).to_output()
+
+    def noise_level(self, X: Any) -> pd.Series:
+        """Give each sample's noise SD, for an average gene.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Samples with the training columns.
+
+        Returns
+        -------
+        Series
+            The residual SD. For a new sample it includes the model's own error, and
+            for a training sample it lacks the noise that the model absorbed.
+        """
+        table = self._read_samples(X)
+        noise = self._residual_variance(table, self._scores_and_offset(table))
+        return pd.Series(np.sqrt(noise), table.samples, name="noise_sd")
+
+    def scores_std(self, X: Any) -> pd.DataFrame:
+        """Give the error bars of the amounts, for training samples or new ones.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Samples with the training columns.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_components)
+            The SD of each score, from the sample's noise and gaps and from the
+            uncertainty of the signatures.
+        """
+        table = self._read_samples(X)
+        scores = self._scores_and_offset(table)
+        squares = np.square(self._weights()[:, :-1])
+        total = squares.sum(axis=0)
+        kept = total if table.complete else ~np.isnan(table.values) @ squares
+        noise = self._residual_variance(table, scores)[:, None] * self.noise_inflation_
+        variance = noise * total + np.square(scores[:, :-1]) @ self.mixing_variance_
+        variance *= total / np.maximum(kept, 1e-3 * total)
+        return self._by_component(np.sqrt(variance), table.samples)
+
+    def members(
+        self,
+        rule: str = "percentile",
+        *,
+        percentile: float = 95,
+        confidence_level: float = 0.999,
+    ) -> pd.DataFrame:
+        """List each component's genes, strongest first.
+
+        Parameters
+        ----------
+        rule : {"percentile", "interval"}, default="percentile"
+            The paper's rule takes the loadings beyond a percentile of the positive
+            ones, and likewise of the negative ones. ``"interval"`` takes those whose
+            interval excludes zero.
+        percentile : float, default=95
+            That percentile.
+        confidence_level : float, default=0.999
+            The coverage of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            ``component``, ``feature``, ``loading``, ``ci_low`` and ``ci_high``.
+        """
+        self._check_fitted()
+        check_option(rule, "rule", ("percentile", "interval"))
+        check_number(confidence_level, "confidence_level", 0, 1, closed=False)
+        margin = ndtri((1 + confidence_level) / 2) * self.components_std_
+        chosen = np.abs(self.components_) > margin
+        cells = self._member_cells(
+            self._members(percentile) if rule == "percentile" else chosen
+        )
+        loading = self.components_[cells]
+        return self._member_table(
+            cells,
+            loading=loading,
+            ci_low=loading - margin[cells],
+            ci_high=loading + margin[cells],
+        )
+
+    def _thresholds(self, percentile: float) -> NDArray:
+        """Return each component's lower and upper limit under the paper's rule."""
+        check_number(percentile, "percentile", 0, 100)
+        limits = np.zeros((self.n_components_, 2))
+        for row, loadings in enumerate(self.components_):
+            for side, sign in enumerate((-1, 1)):
+                if len(own := loadings[sign * loadings > 0]):
+                    limits[row, side] = sign * np.percentile(sign * own, percentile)
+        return limits
+
+    def _members(self, percentile: float = 95) -> NDArray:
+        limits = self._thresholds(percentile)
+        return (self.components_ < limits[:, :1]) | (self.components_ > limits[:, 1:])
+
+    def _feature_weights(self) -> pd.DataFrame:
+        return super()._feature_weights() * reciprocal(self.scale_)[:, None]
+
+    def _read_samples(self, X: Any) -> Table:
+        table = self._match_levels(self._read(X))
+        require_observed(table, None)
+        return table
+
+    def _scores_and_offset(self, table: Table) -> NDArray:
+        return super()._scores(table)
+
+    def _scores(self, table: Table) -> NDArray:
+        return self._scores_and_offset(table)[:, :-1]
+
+    def _patterns(self) -> NDArray:
+        return np.vstack([self.components_, self.scale_])
+
+    def _weights(self) -> NDArray:
+        """Return the least-squares weights of the scaled genes, the offset's last."""
+        patterns = self._patterns() * reciprocal(self.scale_)
+        unit = reciprocal(np.linalg.norm(patterns, axis=1))
+        patterns *= unit[:, None]
+        return (
+            np.linalg.pinv(patterns @ patterns.T, hermitian=True) @ patterns
+        ).T * unit
+
+    def _rebuild(self, scores: NDArray) -> NDArray:
+        return self.baseline_ + scores @ self._patterns()
+
+    def _residual_variance(self, table: Table, scores: NDArray) -> NDArray:
+        variance, used = np.empty(len(scores)), self.scale_ > 0
+        for rows in chunks(*table.shape):
+            residuals = (table.values[rows] - self._rebuild(scores[rows]))[:, used]
+            freedom = np.count_nonzero(residuals == residuals, axis=1) - scores.shape[1]
+            squares = np.nansum(np.square(residuals / self.scale_[used]), axis=1)
+            variance[rows] = squares / np.maximum(freedom, 1)
+        return variance
+
+    def _fit(self, table: Table) -> None:
+        check_option(self.center, "center", (True, False))
+        for name in ("max_components", "n_init", "max_iter"):
+            check_count(getattr(self, name), name)
+        check_number(self.tol, "tol")
+        check_size(self, table, max_cells=10**9)
+        table.require_numeric("EnsembleICA")
+        genes = np.flatnonzero(self.moments_.std > 0)
+        if not len(genes):
+            raise ValueError("Every feature is constant: there is nothing to separate.")
+        rank = min(table.shape[0] - self.center, len(genes) - 1)
+        count = partial(resolve_n_components, self.n_components, shape=table.shape)
+        auto = is_auto(self.n_components)
+        cap = (
+            min(self.max_components, 2 * table.shape[0] // 3, rank)
+            if auto
+            else count(rank)
+        )
+
+        values, gaps, scale, subspace = self._prepare(table, genes, cap)
+        solve = partial(
+            solve_ica, values, gaps, self.center, subspace, self.max_iter, self.tol
+        )
+        solutions = parallel_map(
+            partial(solve, self.verbose and self.n_init == 1),
+            draw_seeds(self.random_state, self.n_init),
+            n_jobs=self.n_jobs,
+            label="Starts",
+            verbose=self.verbose and self.n_init > 1,
+        )
+        best = solutions.pop(int(np.argmax([one.bounds[-1] for one in solutions])))
+        if not best.converged:
+            warn(
+                f"EnsembleICA did not converge in {self.max_iter} iterations. Raise "
+                "max_iter or tol.",
+                ConvergenceWarning,
+            )
+        n_found = len(best.signatures)
+        if not auto and n_found < cap:
+            best = _pad(best, values, gaps, cap - n_found)
+            count(len(best.signatures))
+            warn_of_padding(n_found, cap)
+        self._store(table, genes, scale, best, n_found)
+        if solutions:
+            ours = self.components_[:, genes] / scale
+            matched = [matched_correlations(ours, one.signatures) for one in solutions]
+            self.stability_ = np.mean(matched, axis=0)
+
+    def _prepare(
+        self, table: Table, genes: NDArray, cap: int
+    ) -> tuple[NDArray, tuple[NDArray, ...], NDArray, Subspace]:
+        """Return the scaled table, its gaps, the genes' scales and a subspace."""
+        moments = self.moments_.take(genes)
+        values = np.empty((table.shape[0], len(genes)), dtype=table.values.dtype)
+        for part in chunks(*values.shape[::-1]):
+            piece = table.values[:, genes[part]] - self.center * moments.mean[part]
+            values[:, part] = piece / moments.std[part]
+        gaps = np.nonzero(np.isnan(values[: 0 if table.complete else None]))
+        values[gaps] = (not self.center) * (moments.mean / moments.std)[gaps[1]]
+        scale = equalize_noise(values, gaps, moments, self.center)
+        return values, gaps, scale, find_subspace(values, self.center, cap)
+
+    def _store(
+        self,
+        table: Table,
+        genes: NDArray,
+        scale: NDArray,
+        solution: ICASolution,
+        n_found: int,
+    ) -> None:
+        unit = scale.max() * np.sqrt(np.mean(np.square(scale / scale.max())))
+        self.scale_ = np.zeros(table.shape[1])
+        self.scale_[genes] = scale / unit
+        signatures = np.zeros((len(solution.signatures), table.shape[1]))
+        variance = np.zeros_like(signatures)
+        signatures[:, genes] = solution.signatures * self.scale_[genes]
+        observed = self.moments_.observed[genes]
+        variance[:, genes] = (
+            solution.signature_variance * self.scale_[genes] ** 2 / observed
+        )
+
+        centred = signatures - signatures.mean(axis=1, keepdims=True)
+        spread = centred.std(axis=1) * np.where((centred**3).sum(axis=1) < 0, -1, 1)
+        power = np.square(solution.amounts).sum(axis=0) * np.square(signatures).sum(
+            axis=1
+        )
+        order = np.lexsort((-power, np.arange(len(power)) >= n_found))
+        self.components_ = (signatures / spread[:, None])[order]
+        variance = (variance / spread[:, None] ** 2)[order]
+        mixing = (solution.mixing_variance * (spread / spread[:, None]) ** 2)[order][
+            :, order
+        ]
+        self.components_std_ = np.sqrt(variance + mixing @ np.square(self.components_))
+        self.n_components_ = len(order)
+
+        moments = self.moments_
+        total = np.square(moments.std / unit) + (not self.center) * np.square(
+            moments.mean / unit
+        )
+        self.explained_variance_ratio_ = power[order] / (
+            table.shape[0] * total[genes].sum()
+        )
+        self.noise_variance_ = solution.noise.mean() * np.square(unit * self.scale_)
+        self.baseline_ = np.where(self.center | (self.scale_ == 0), moments.mean, 0)
+        self.baseline_[genes] += solution.gene_means * scale
+        self.lower_bounds_ = np.array(solution.bounds)
+        self.n_iter_ = len(solution.bounds) - 1
+
+        weights, factor = self._weights(), reciprocal(self.scale_)
+        # A signature's own error blurs the amounts, and shrinkage biases their scale.
+        mixing += (variance * factor**2) @ np.square(weights[:, :-1])
+        self.mixing_variance_ = mixing + np.diag(np.square(variance.mean(axis=1) / 2))
+        # Training residuals lack the noise that went into the means and signatures.
+        self.noise_inflation_ = 1 + 1 / table.shape[0]
+        design = Standardized(
+            table.values, self.baseline_, factor, None, table.complete
+        )
+        self._learn_scorers(design, table, weights)
+
+
+def _pad(
+    solution: ICASolution, values: NDArray, gaps: tuple, count: int
+) -> ICASolution:
+    """Append the residuals' principal components, as far as their rank allows."""
+    n_genes = values.shape[1]
+    residuals = values - solution.gene_means
+    residuals[gaps] = 0
+    known = np.linalg.qr(np.vstack([solution.signatures, np.ones(n_genes)]).T)[0]
+    residuals -= residuals @ known @ known.T
+    if len(residuals) <= n_genes:
+        eigenvalues, axes = spectrum(residuals @ residuals.T)
+        extra = axes[:, :count].T @ residuals / eigenvalues[:count, None] ** 0.5
+    else:
+        eigenvalues, axes = spectrum(residuals.T @ residuals)
+        extra = axes[:, :count].T
+    extra = extra[eigenvalues[:count] > 1e-9 * np.vdot(values, values)] * n_genes**0.5
+    return solution._replace(
+        signatures=np.vstack([solution.signatures, extra]),
+        signature_variance=np.vstack(
+            [solution.signature_variance, np.ones_like(extra)]
+        ),
+        mixing_variance=np.pad(solution.mixing_variance, (0, len(extra))),
+        amounts=np.hstack([solution.amounts, residuals @ extra.T / n_genes]),
+    )

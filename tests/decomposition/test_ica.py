@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_omics import EnsembleICA
+from sklearn_omics.datasets import make_independent_signatures
+from sklearn_omics.interpret import duplicate_agreement
+from tests.contract import Contract
+from tests.decomposition.recovery import amount_coverage, match, separation_errors
+
+
+class TestContract(Contract):
+    estimator = EnsembleICA(2, random_state=0)
+    refit_tolerance = 2e-3
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return make_independent_signatures(random_state=11)
+
+
+@pytest.fixture(scope="module")
+def ica(planted):
+    return EnsembleICA(random_state=0).fit(planted.X)
+
+
+def errors(ica, data):
+    return np.array(
+        separation_errors(
+            ica.components_, ica.transform(data.X), ica.denoise(data.X), data
+        )
+    )
+
+
+def test_it_beats_fastica_that_is_told_the_number(planted, ica):
+    centred = (planted.X - planted.X.mean()).to_numpy()
+    peer = FastICA(8, random_state=0)
+    signatures = peer.fit_transform(centred.T)
+    rebuilt = peer.inverse_transform(signatures).T + planted.X.mean().to_numpy()
+    assert ica.n_components_ == 8
+    assert (
+        np.array([8, 2.5, 5]) * errors(ica, planted)
+        < separation_errors(signatures.T, peer.mixing_, rebuilt, planted)
+    ).all()
+
+
+def test_signatures_are_normalised_and_ordered(planted, ica):
+    assert_allclose(ica.components_.std(axis=1), 1)
+    assert (stats.skew(ica.components_, axis=1) > 0).all()
+    assert (np.diff(ica.explained_variance_ratio_) < 0).all()
+    assert ica.noise_variance_.mean() == pytest.approx(
+        (planted.noise_sd**2).mean(), rel=0.03
+    )
+    assert ica.noise_level(planted.X).corr(planted.noise_sd) > 0.98
+
+
+@given(
+    seed=st.integers(0, 999),
+    center=st.booleans(),
+    missing=st.sampled_from([0, 0.2]),
+    sources=st.sampled_from(["sparse", "laplace"]),
+)
+def test_the_bound_never_falls(seed, center, missing, sources):
+    X = make_independent_signatures(
+        15, n_features=300, n_components=3, sources=sources, random_state=seed
+    ).X
+    X = X.mask(np.random.default_rng(seed).random(X.shape) < missing)
+    bounds = EnsembleICA(center=center, random_state=0).fit(X).lower_bounds_
+    assert np.diff(bounds).min() > -1e-6
+
+
+@pytest.mark.parametrize("shape", [(31, 2112), (10, 100), (200, 40)])
+def test_noise_has_no_components(shape):
+    X = np.random.default_rng(0).standard_normal(shape)
+    ica = EnsembleICA().fit(X)
+    assert ica.transform(X).shape == ica.scores_std(X).shape == (shape[0], 0)
+    assert ica.denoise(X).std(axis=0).mean() < 0.2
+    assert ica.members().empty
+
+
+def test_error_bars_cover_training_and_new_amounts():
+    covered = []
+    for seed in range(4):
+        data = make_independent_signatures(62, random_state=seed)
+        ica, mean = (
+            EnsembleICA(random_state=0).fit(data.X[:31]),
+            data.amounts[:31].mean(),
+        )
+        covered.append(
+            [
+                amount_coverage(ica, data, rows, mean)
+                for rows in (slice(31), slice(31, None))
+            ]
+        )
+    assert (np.mean(covered, axis=0) >= 0.92).all()
+    assert (np.mean(covered, axis=0) < 0.995).all()
+
+
+def test_gaps_are_filled_and_widen_the_error_bars(planted, ica):
+    gapped = planted.X.mask(np.random.default_rng(0).random(planted.X.shape) < 0.2)
+    refit = EnsembleICA(random_state=0).fit(gapped)
+    assert refit.n_components_ == 8
+    assert np.square(refit.denoise(gapped) - planted.signal).mean(axis=None) < 0.1
+    assert (ica.scores_std(gapped) > ica.scores_std(planted.X)).mean(axis=None) > 0.9
+
+
+def test_dropping_a_component_removes_just_that(planted, ica):
+    kept = ica.denoise(planted.X, drop=["ica0", 2])
+    assert kept.index.equals(planted.X.index)
+    assert kept.columns.tolist() == planted.X.columns.tolist()
+    removed = ica.transform(planted.X)[:, [0, 2]] @ ica.components_[[0, 2]]
+    assert_allclose(ica.denoise(planted.X) - kept, removed, atol=1e-9)
+    with pytest.raises(ValueError, match="no component 8"):
+        ica.denoise(planted.X, drop=8)
+
+
+def test_without_centring_the_common_profile_comes_first(planted):
+    ica = EnsembleICA(center=False, random_state=0).fit(planted.X)
+    assert ica.n_components_ == 9
+    assert abs(np.corrcoef(ica.components_[0], planted.X.mean())[0, 1]) > 0.99
+    assert np.square(ica.denoise(planted.X) - planted.signal).mean(axis=None) < 0.12
+
+
+def test_members_follow_either_rule(planted, ica):
+    first = ica.loadings_["ica0"]
+    limits = [np.percentile(side, 95) for side in (first[first > 0], -first[first < 0])]
+    listed = ica.members().query("component == 'ica0'")["feature"]
+    assert set(listed) == set(first.index[(first > limits[0]) | (-first > limits[1])])
+    truth = planted.signatures[match(ica.components_[:1], planted.signatures.T)[1][0]]
+    sure = ica.members("interval").query("component == 'ica0'")["feature"]
+    assert len(sure) > 60
+    assert (truth[sure] != 0).mean() > 0.97
+
+
+def test_restarts_agree_whatever_the_jobs(planted):
+    one, two = (
+        EnsembleICA(n_init=3, n_jobs=jobs, random_state=0).fit(planted.X)
+        for jobs in (1, 2)
+    )
+    assert_allclose(one.components_, two.components_, atol=1e-6)
+    assert one.stability_.min() > 0.99
+
+
+def test_an_integer_is_met_and_slow_fits_warn(planted):
+    with pytest.warns(UserWarning, match="support 8"):
+        assert np.linalg.matrix_rank(EnsembleICA(10).fit_transform(planted.X)) == 10
+    with pytest.warns(ConvergenceWarning):
+        EnsembleICA(max_iter=2).fit(planted.X)
+
+
+def test_duplicate_spots_agree(planted):
+    noise = np.random.default_rng(0).standard_normal(planted.X.shape)
+    X = pd.concat([planted.X, (planted.signal + noise).add_suffix("b")], axis=1)
+    genes = pd.Series(X.columns.str.removesuffix("b"), X.columns)
+    table = duplicate_agreement(EnsembleICA(random_state=0).fit(X), genes)
+    assert table["agreement"].min() > 0.6
+    assert_array_equal(table["expected"] < 0.06, True)
