@@ -43,7 +43,7 @@ def centred(X):
 
 
 def stabilized_ica_seconds(X, n_components):
-    """It needs scikit-learn 1.3, so it runs in the Python that SICA_PYTHON names."""
+    """Time it in the Python that SICA_PYTHON names: it needs scikit-learn 1.3."""
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder, "X.npy"), centred(X))
         command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]

@@ -18,7 +18,9 @@ def standardised(X):
 
 
 def sparse_pca(X):
-    return SparsePCA(56, alpha=2, random_state=0).fit(np.nan_to_num(standardised(X)))
+    # Its defaults take minutes, for no better factors.
+    model = SparsePCA(56, alpha=2, method="cd", tol=1e-4, random_state=0)
+    return model.fit(np.nan_to_num(standardised(X)))
 
 
 def best_f1(components, strength, thresholds, data):

@@ -56,7 +56,7 @@ ChromosomeHitsDisplay(over_representation(ica, chromosomes), cancer).plot()
 
 # %%
 # The paper found that denoising, and ICA's gene list, cluster the tissues better. Here
-# denoising changes little. Lists chosen by class do best on the samples that chose
+# neither does. Lists chosen by class do best on the samples that chose
 # them; the held-out error is the fair comparison.
 views = {
     "raw": {},

@@ -3,8 +3,17 @@
 from sklearn_omics._core.join import join_blocks
 from sklearn_omics.decomposition import (
     EnsembleICA,
+    MCASupplementary,
     MultipleFactorAnalysis,
     SparseFactorModel,
+    WaveletGSVDShaving,
 )
 
-__all__ = ["EnsembleICA", "MultipleFactorAnalysis", "SparseFactorModel", "join_blocks"]
+__all__ = [
+    "EnsembleICA",
+    "MCASupplementary",
+    "MultipleFactorAnalysis",
+    "SparseFactorModel",
+    "WaveletGSVDShaving",
+    "join_blocks",
+]

@@ -3,9 +3,24 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_omics import EnsembleICA, MultipleFactorAnalysis, SparseFactorModel
+from sklearn_omics import (
+    EnsembleICA,
+    MCASupplementary,
+    MultipleFactorAnalysis,
+    SparseFactorModel,
+    WaveletGSVDShaving,
+)
 from sklearn_omics.feature_selection import SelectFeatures, variance_score
-from sklearn_omics.preprocessing import CohortAligner, SignatureScorer, WithCovariates
+from sklearn_omics.preprocessing import (
+    CircularBinarySegmentation,
+    CohortAligner,
+    CopyNumberDiscretizer,
+    FoldChangeDiscretizer,
+    SignatureScorer,
+    WaveletDenoiser,
+    WithCovariates,
+)
+from sklearn_omics.survival import Pelora
 from tests.contract import run_name_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -30,6 +45,13 @@ TRANSFORMERS = [
         min_coverage=0,
     ),
     WithCovariates(covariates=[0]),
+    MCASupplementary(1),
+    WaveletGSVDShaving(blocks=2),
+    WaveletDenoiser(),
+    CircularBinarySegmentation(),
+    FoldChangeDiscretizer(),
+    CopyNumberDiscretizer(),
+    Pelora(2),
 ]
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import column_moments
@@ -32,29 +34,34 @@ def match_levels(
         return table
     for position in table.levels.keys() - levels.keys():
         _require_numbers(table, position)
+    # Thousands of gene states share a few lists of levels, and are recoded together.
+    alike = defaultdict(list)
+    for position in sorted(table.levels.keys() | levels.keys()):
+        alike[id(table.levels.get(position)), id(levels.get(position))].append(position)
     values, levels, new_states = table.values.astype(np.float64), dict(levels), []
-    for position in table.levels.keys() | levels.keys():
-        column = values[:, position]
-        observed = ~np.isnan(column)
-        found, codes = np.unique(column[observed], return_inverse=True)
-        labels = found.tolist()
-        if position in table.levels:
-            labels = [table.levels[position][int(code)] for code in found]
+    for positions in alike.values():
+        cells, own = values[:, positions], table.levels.get(positions[0])
+        codes, found = pd.factorize(cells.ravel(), sort=True)
+        codes = codes.reshape(cells.shape)
+        labels = found.tolist() if own is None else [own[int(code)] for code in found]
         meanings = [level_key(label) for label in labels]
-        if position in levels:
-            known = {level_key(level): i for i, level in enumerate(levels[position])}
-            new = [label for label in labels if level_key(label) not in known]
-            if unseen == "keep":
-                levels[position] = levels[position] + new
-                known = {
-                    level_key(level): i for i, level in enumerate(levels[position])
-                }
+        if positions[0] in levels:
+            known = {
+                level_key(level): i for i, level in enumerate(levels[positions[0]])
+            }
+            new = [code for code, key in enumerate(meanings) if key not in known]
+            if new and unseen == "keep":
+                extended = levels[positions[0]] + [labels[code] for code in new]
+                levels.update(dict.fromkeys(positions, extended))
+                known = {level_key(level): i for i, level in enumerate(extended)}
             else:
                 new_states += [
-                    state_name(table.names[position], label) for label in new
+                    state_name(name, labels[code])
+                    for code in new
+                    for name in table.names[positions][(codes == code).any(axis=0)]
                 ]
             meanings = [known.get(key, np.nan) for key in meanings]
-        column[observed] = np.array(meanings, dtype=np.float64)[codes]
+        values[:, positions] = np.array([*meanings, np.nan], dtype=np.float64)[codes]
     if new_states:
         report_unseen(new_states, refuse=unseen == "raise")
     complete = table.complete and not new_states
@@ -123,15 +130,22 @@ class CovariateEncoding:
     names: NDArray
     mean: NDArray
     varies: NDArray
+    sources: NDArray  # the column that each term comes from
 
     @classmethod
     def learn(cls, table: Table) -> CovariateEncoding:
         """Learn the levels and the means. Terms that never vary are left out."""
         refuse_id_columns(table)
-        terms, _ = one_hot(table, drop_first=True)
+        terms, sources = one_hot(table, drop_first=True)
         moments = column_moments(terms.values)
         varies = moments.std > 0
-        return cls(table.levels, terms.names[varies], moments.mean[varies], varies)
+        return cls(
+            table.levels,
+            terms.names[varies],
+            moments.mean[varies],
+            varies,
+            sources[varies],
+        )
 
     def encode(self, table: Table) -> Table:
         """Return the complete, numeric terms of any samples."""

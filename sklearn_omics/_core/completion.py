@@ -7,7 +7,6 @@ it, is predicted from the other blocks by ridge regression.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,11 +16,13 @@ from numpy.typing import NDArray
 from sklearn_omics._core.linalg import (
     Standardized,
     as_slice,
+    group_equal_rows,
     spectrum,
     split_with_fewest_rows,
 )
 
 _BATCH_CELLS = 2**22
+_MAX_BLOCKS = 10
 _RELATIVE_PENALTIES = np.geomspace(1e-2, 1e3, 16)
 
 
@@ -96,7 +97,9 @@ def learn_scorers(
     )
     scorers = []
     for own, (positions, block) in enumerate(zip(columns, blocks, strict=True)):
-        dual, errors = _learn_ridges(block, shares, design.shape[0])
+        dual, errors = np.empty(shares.shape), np.zeros(1)
+        if len(blocks) > 1:
+            dual, errors = _learn_ridges(block, shares, design.shape[0])
         dual[:, own] = duals[own]
         predictors = _primal(block, dual)
         total = block.eigenvalues.sum()
@@ -134,6 +137,12 @@ def scorers_of_weights(
     return scorers
 
 
+def scoring_groups(blocks: list[NDArray]) -> list[NDArray]:
+    """Drop empty blocks. Each predicts every other, so very many become one."""
+    blocks = [part for part in blocks if len(part)]
+    return [np.sort(np.concatenate(blocks))] if len(blocks) > _MAX_BLOCKS else blocks
+
+
 def linear_weights(scorers: list[BlockScorer], n_features: int) -> NDArray:
     """Return what multiplies a complete, centred row: features x components."""
     weights = np.zeros((n_features, scorers[0].weights.shape[1]))
@@ -164,14 +173,6 @@ def _scorer(
     return BlockScorer(
         own, positions, mean, factor, predictors, errors, covariance, noise
     )
-
-
-def missing_patterns(missing: NDArray) -> list[NDArray]:
-    """Group the rows that lack the same features."""
-    groups = defaultdict(list)
-    for row, pattern in enumerate(np.packbits(missing, axis=1)):
-        groups[pattern.tobytes()].append(row)
-    return [np.array(rows) for rows in groups.values()]
 
 
 def block_shares(
@@ -225,7 +226,7 @@ class _BlockView:
         n_components = weights.shape[1]
         missing = np.isnan(values[:, as_slice(gapped)])
         lost = np.zeros((len(values), flat.shape[1], n_components))
-        for rows in missing_patterns(missing):
+        for rows in group_equal_rows(missing):
             features = gapped[missing[rows[0]]]
             lost[rows] = flat[features].T @ weights[features]
         self.coverage -= np.count_nonzero(missing, axis=1) / len(weights)

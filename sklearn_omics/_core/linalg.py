@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -41,6 +42,14 @@ def as_slice(positions: NDArray) -> slice | NDArray:
     if len(positions) and (positions[1:] - positions[:-1] == 1).all():
         return slice(int(positions[0]), int(positions[-1]) + 1)
     return positions
+
+
+def group_equal_rows(mask: NDArray) -> list[NDArray]:
+    """Group the equal rows of a boolean matrix."""
+    groups = defaultdict(list)
+    for row, pattern in enumerate(np.packbits(mask, axis=1)):
+        groups[pattern.tobytes()].append(row)
+    return [np.array(rows) for rows in groups.values()]
 
 
 def column_moments(

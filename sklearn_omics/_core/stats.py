@@ -1,4 +1,4 @@
-"""P-values and their adjustment."""
+"""P-values, their adjustment, and medians."""
 
 from __future__ import annotations
 
@@ -25,3 +25,17 @@ def permutation_p_values(observed: ArrayLike, null: NDArray) -> NDArray:
     observed = np.asarray(observed, dtype=np.float64)
     n_reached = np.count_nonzero(null >= observed - 1e-12 * np.abs(observed), axis=0)
     return np.where(np.isnan(observed), np.nan, (1 + n_reached) / (1 + len(null)))
+
+
+def row_medians(values: NDArray) -> NDArray:
+    """Return the median of each row's observed values, or NaN without any."""
+    missing = np.isnan(values)
+    counts = values.shape[1] - np.count_nonzero(missing, axis=1)
+    # nanmedian is slow, and numpy's vectorised sort gives up on a row that holds NaN.
+    ordered = np.full((len(values), values.shape[1] + 1), np.inf)
+    np.copyto(ordered[:, 1:], values, where=~missing)
+    ordered.sort(axis=1)
+    middle = np.take_along_axis(
+        ordered, np.column_stack([(counts - 1) // 2, counts // 2]), 1
+    )
+    return np.where(counts > 0, middle.mean(axis=1), np.nan)

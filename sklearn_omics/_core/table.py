@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from sklearn_omics._core.linalg import as_slice, chunks
+from sklearn_omics._core.linalg import as_slice, chunks, group_equal_rows
 from sklearn_omics._core.messages import preview
 
 Levels = dict[int, list]
 
 # Text among more distinct numbers than this is a typing slip, not one more category.
 _MAX_NUMERIC_LEVELS = 10
+_MAX_LABELS_TO_GROUP = 200
 
 
 @dataclass(frozen=True)
@@ -238,10 +241,18 @@ def _from_frame(frame: pd.DataFrame) -> Table:
             "sklearn_omics.io.aggregate_features."
         )
     dtypes = frame.dtypes.tolist()
-    if not dtypes or (
-        dtypes.count(dtypes[0]) == len(dtypes) and dtypes[0] in ("f8", "f4")
-    ):
+    if not dtypes:
         return Table(frame.to_numpy(), columns, frame.index)
+    # Comparing pandas' own dtypes is slow, and numpy's are singletons.
+    first = dtypes[0]
+    if (
+        isinstance(first, np.dtype)
+        and first.kind in "fiub"
+        and len({*map(id, dtypes)}) == 1
+    ):
+        values = frame.to_numpy()
+        values = values if first in ("f8", "f4") else values.astype(np.float64)
+        return Table(values, columns, frame.index)
 
     kinds = np.array([dtype.kind for dtype in dtypes])
     if (unusable := np.isin(kinds, list("mMc"))).any():
@@ -251,50 +262,90 @@ def _from_frame(frame: pd.DataFrame) -> Table:
         )
     numeric = np.isin(kinds, list("fiub"))
     if numeric.all():
-        return Table(_as_floats(frame), columns, frame.index)
-    values = np.empty(frame.shape)
-    values[:, numeric] = _as_floats(frame.iloc[:, numeric])
-    table = Table(values, columns, frame.index)
-    _encode_text(frame, np.flatnonzero(~numeric), dtypes, table)
-    return table
+        single = all(dtype == "f4" for dtype in dtypes)
+        return Table(
+            frame.to_numpy() if single else _as_floats(frame), columns, frame.index
+        )
+    table = Table(np.empty(frame.shape, order="F"), columns, frame.index)
+    if numeric.any():
+        table.values[:, numeric] = _as_floats(frame.iloc[:, numeric])
+    declared = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes])
+    if declared.any():
+        _encode_declared(frame, np.flatnonzero(declared), table)
+    if (text := ~numeric & ~declared).any():
+        _encode_text(frame, np.flatnonzero(text), table)
+    return replace(table, levels=dict(sorted(table.levels.items())))
 
 
 def _as_floats(frame: pd.DataFrame) -> NDArray:
     return frame.astype(np.float64).to_numpy()
 
 
-def _encode_text(
-    frame: pd.DataFrame, positions: NDArray, dtypes: list, table: Table
-) -> None:
-    """Fill a new table's non-numeric columns with codes, or numbers where all are."""
-    cells = frame.iloc[:, positions].to_numpy(dtype=object).T
-    codes, labels = pd.factorize(cells.ravel())
-    numbers = pd.to_numeric(labels, errors="coerce").astype(np.float64)
-    is_text = np.isnan(numbers)
-    alphabetical = np.argsort(np.argsort(labels.astype(str)))
-    meaning = np.full(len(labels) + 1, np.nan)  # the last entry serves code -1
+def _columns_of(frame: pd.DataFrame, positions: NDArray) -> pd.DataFrame:
+    return frame if len(positions) == frame.shape[1] else frame.iloc[:, positions]
 
-    for position, column in zip(positions, codes.reshape(cells.shape), strict=True):
-        seen = np.unique(column[column >= 0])
+
+def _encode_declared(frame: pd.DataFrame, positions: NDArray, table: Table) -> None:
+    """Fill a new table's categorical columns with the codes of the levels in use."""
+    arrays = [column.array for _, column in _columns_of(frame, positions).items()]
+    codes = np.array([array.codes for array in arrays])
+    alike = defaultdict(list)
+    for row, array in enumerate(arrays):
+        alike[tuple(array.categories.tolist())].append(row)
+    for labels, rows in alike.items():
+        for own, seen in _by_labels_used(codes[rows], len(labels)):
+            own = np.array(rows)[own]
+            _store_levels(table, positions[own], codes[own], seen, labels)
+
+
+def _encode_text(frame: pd.DataFrame, positions: NDArray, table: Table) -> None:
+    """Fill a new table's text columns with codes, or with numbers where all are."""
+    cells = _columns_of(frame, positions).to_numpy(dtype=object).T
+    codes, labels = pd.factorize(cells.ravel())
+    codes = codes.reshape(cells.shape)
+    numbers = np.append(
+        pd.to_numeric(labels, errors="coerce").astype(np.float64), np.nan
+    )
+    is_text, spellings = np.isnan(numbers), labels.astype(str)
+    for own, seen in _by_labels_used(codes, len(labels)):
         n_text = int(is_text[seen].sum())
-        declared = isinstance(dtypes[position], pd.CategoricalDtype)
-        if not len(seen) or not (declared or n_text):
-            meaning[seen] = numbers[seen]
-        elif not declared and len(seen) - n_text > max(_MAX_NUMERIC_LEVELS, n_text):
+        if not n_text:
+            table.values[:, positions[own]] = numbers[codes[own]].T
+        elif len(seen) - n_text > max(_MAX_NUMERIC_LEVELS, n_text):
+            column = codes[own[0]]
             row = np.flatnonzero(is_text[column] & (column >= 0))[0]
             raise ValueError(
                 f"Found the text '{labels[column[row]]}' among numbers, at "
-                f"{table.locate(row, position)}. Correct it, or replace it with NaN."
+                f"{table.locate(row, positions[own[0]])}. Correct it, or replace it "
+                "with NaN."
             )
         else:
-            if declared:
-                order = dtypes[position].categories.tolist()
-                seen = seen[np.argsort([order.index(label) for label in labels[seen]])]
-            else:
-                seen = seen[alphabetical[seen].argsort()]
-            meaning[seen] = np.arange(len(seen))
-            table.levels[int(position)] = labels[seen].tolist()
-        table.values[:, position] = meaning[column]
+            seen = seen[spellings[seen].argsort()]
+            _store_levels(table, positions[own], codes[own], seen, labels)
+
+
+def _by_labels_used(codes: NDArray, n_labels: int) -> Iterator[tuple[NDArray, NDArray]]:
+    """Group the rows of `codes` that use the same labels, and give those labels."""
+    if n_labels > _MAX_LABELS_TO_GROUP:
+        for row, own in enumerate(codes):
+            yield np.array([row]), np.unique(own[own >= 0])
+        return
+    used = np.zeros((len(codes), n_labels + 1), dtype=bool)
+    used[np.arange(len(codes))[:, None], codes] = True
+    for rows in group_equal_rows(used[:, :-1]):
+        yield rows, np.flatnonzero(used[rows[0], :-1])
+
+
+def _store_levels(
+    table: Table, positions: NDArray, codes: NDArray, seen: NDArray, labels: Any
+) -> None:
+    meaning = np.full(len(labels) + 1, np.nan)  # the last entry serves code -1
+    meaning[seen] = np.arange(len(seen))
+    table.values[:, as_slice(positions)] = meaning[codes].T
+    if len(seen):
+        table.levels.update(
+            dict.fromkeys(positions.tolist(), [labels[i] for i in seen])
+        )
 
 
 def _is_complete(table: Table) -> bool:

@@ -17,6 +17,10 @@ from sklearn_omics._core.table import column_names
 from sklearn_omics.annotation._gene_sets import as_name
 
 
+class NothingLocatedError(ValueError):
+    """The table of positions holds none of the features."""
+
+
 def chromosome_names(labels: Any) -> pd.Categorical:
     """Spell chromosomes one way, and order them 1, 2, ..., 22, X, Y."""
     codes, distinct = pd.factorize(pd.Series(labels).astype(object))
@@ -93,7 +97,7 @@ class Loci:
             rows[owners[usable]] = found[usable]
         features = np.flatnonzero(rows >= 0)
         if not len(features):
-            raise ValueError(
+            raise NothingLocatedError(
                 "positions locates no feature; its index must hold their names. "
                 + show_both_kinds(positions.index, names)
             )

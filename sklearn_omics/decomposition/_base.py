@@ -12,7 +12,12 @@ from sklearn.base import TransformerMixin
 from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.categories import match_levels, one_hot
 from sklearn_omics._core.cohort import align_cohort
-from sklearn_omics._core.completion import BlockScorer, block_shares, scorers_of_weights
+from sklearn_omics._core.completion import (
+    BlockScorer,
+    block_shares,
+    scorers_of_weights,
+    scoring_groups,
+)
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.linalg import Standardized, chunks, column_moments
@@ -20,8 +25,6 @@ from sklearn_omics._core.messages import check_count, preview, warn
 from sklearn_omics._core.table import Table, as_table
 
 _AUTO_COMPONENTS = 5
-# Every block predicts every other, so more prefixes than this are scored as one block.
-_MAX_BLOCKS = 10
 
 
 class BaseDecomposition(TransformerMixin, OmicsEstimator):
@@ -77,7 +80,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         """
         table = as_table(X)
         check_same_order(X, y)
-        return self.fit(table, **fit_params)._checked_scores(table)
+        return self.fit(table, **fit_params)._output(table)
 
     def transform(self, X: Any) -> NDArray:
         """Score samples that have the training columns, in their order.
@@ -92,7 +95,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         ndarray of shape (n_samples, n_components)
             The scores.
         """
-        return self._checked_scores(self._match_levels(self._read(X)))
+        return self._output(self._match_levels(self._read(X)))
 
     def project(
         self,
@@ -124,7 +127,8 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
             The scores, indexed by sample.
         """
         table = self._align(X, standardize, min_coverage, check_scale)
-        return self._by_component(self._checked_scores(table), table.samples)
+        output = np.asarray(self._output(table))
+        return pd.DataFrame(output, table.samples, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
         """Name the components.
@@ -142,8 +146,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         self._check_fitted()
         if input_features is not None:
             self._input_names(input_features)
-        names = [f"{self._prefix}{number}" for number in range(self.n_components_)]
-        return np.array(names, dtype=object)
+        return self._component_names()
 
     @property
     def loadings_(self) -> pd.DataFrame:
@@ -193,7 +196,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         self, cells: tuple[NDArray, NDArray], **columns: NDArray
     ) -> pd.DataFrame:
         names = {
-            "component": self.get_feature_names_out()[cells[0]],
+            "component": self._component_names()[cells[0]],
             "feature": self._input_names()[cells[1]],
         }
         return pd.DataFrame(names | columns)
@@ -227,8 +230,16 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         require_observed(table, self._needed)
         return self._scores(table)
 
+    def _output(self, table: Table) -> Any:
+        return self._checked_scores(table)
+
+    def _component_names(self) -> NDArray:
+        self._check_fitted()
+        names = [f"{self._prefix}{number}" for number in range(self.n_components_)]
+        return np.array(names, dtype=object)
+
     def _by_component(self, values: NDArray, index: Any) -> pd.DataFrame:
-        return pd.DataFrame(values, index, self.get_feature_names_out())
+        return pd.DataFrame(values, index, self._component_names())
 
 
 class LinearDecomposition(BaseDecomposition):
@@ -246,10 +257,7 @@ class LinearDecomposition(BaseDecomposition):
         """Prepare to score rows with gaps, from the weights of a standardised row."""
         blocks = getattr(self, "blocks_", None) or covering_blocks(table)
         columns = [part[design.factor[part] > 0] for part in blocks.values()]
-        columns = [part for part in columns if len(part)]
-        if len(columns) > _MAX_BLOCKS:
-            columns = [np.sort(np.concatenate(columns))]
-        self.scorers_ = scorers_of_weights(design, columns, weights)
+        self.scorers_ = scorers_of_weights(design, scoring_groups(columns), weights)
 
 
 def warn_of_padding(n_found: int, n_components: int) -> None:

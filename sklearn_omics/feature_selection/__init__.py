@@ -1,5 +1,6 @@
 """Selectors and score functions that accept missing values."""
 
+from sklearn_omics.feature_selection._cis import SelectCisCorrelated
 from sklearn_omics.feature_selection._differential import (
     cyber_t_score,
     cyber_t_test,
@@ -10,6 +11,7 @@ from sklearn_omics.feature_selection._scores import cox_score, variance_score
 from sklearn_omics.feature_selection._select import SelectFeatures
 
 __all__ = [
+    "SelectCisCorrelated",
     "SelectFeatures",
     "cox_score",
     "cyber_t_score",

@@ -206,7 +206,7 @@ def sam_test(
     >>> from sklearn_omics.feature_selection import sam_test
     >>> X, y = np.random.default_rng(0).normal(size=(20, 500)), np.arange(20) // 10
     >>> X[y == 1, 7] += 5
-    >>> sam_test(X, y).query("q_value < 0.05").index.tolist()
+    >>> sam_test(X, y).query("p_adjusted < 0.05").index.tolist()
     ['x7']
     """
     check_count(n_permutations, "n_permutations")

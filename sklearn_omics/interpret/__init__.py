@@ -8,6 +8,7 @@ from sklearn_omics.interpret._duplicates import duplicate_agreement
 from sklearn_omics.interpret._enrichment._overlap import over_representation
 from sklearn_omics.interpret._enrichment._ranked import ranked_enrichment
 from sklearn_omics.interpret._phenotypes import phenotype_association
+from sklearn_omics.interpret._states import genes_for_state
 from sklearn_omics.interpret._variance import variance_explained
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "copy_number_scan",
     "describe_components",
     "duplicate_agreement",
+    "genes_for_state",
     "local_enrichment",
     "over_representation",
     "phenotype_association",

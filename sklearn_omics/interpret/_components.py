@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.categories import one_hot
-from sklearn_omics._core.linalg import Standardized, column_moments
+from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.table import Table, as_pandas, as_table, default_names
-from sklearn_omics.decomposition import MFATables, MultipleFactorAnalysis
+from sklearn_omics.decomposition import (
+    MCASupplementary,
+    MFATables,
+    MultipleFactorAnalysis,
+)
 from sklearn_omics.decomposition._base import BaseDecomposition
 from sklearn_omics.preprocessing import WithCovariates
+
+Model = TypeVar("Model")
 
 
 class FittedComponents:
@@ -59,41 +65,47 @@ class FittedComponents:
     def read(self, X: Any) -> tuple[Table, pd.DataFrame]:
         """Return `X` as it reaches the decomposition, and its scores."""
         samples = X.index if isinstance(X, pd.DataFrame) else None
-        X = self._reaching(X)
+        X = self.reaching(X)
         if isinstance(self.estimator, BaseDecomposition):
             table = self.estimator._align(X)
             scores = self.estimator._checked_scores(table)
+            names = self.estimator._component_names()
         else:
             table, scores = as_table(X), np.asarray(self.estimator.transform(X))
+            names = self.estimator.get_feature_names_out()
         table = replace(table, columns=self._feature_names(), index=samples)
-        return table, pd.DataFrame(
-            scores, samples, self.estimator.get_feature_names_out()
-        )
+        return table, pd.DataFrame(scores, samples, names)
 
     def standardize(self, table: Table) -> tuple[Standardized, NDArray]:
         """Centre a table's terms, and weigh them as the model does.
 
         Also return the column that each term comes from.
         """
+        if isinstance(self.estimator, MCASupplementary):
+            return self.estimator._standardized(table)
         terms, sources = one_hot(table)
         moments = column_moments(terms.values, complete=terms.complete)
         ours = isinstance(self.estimator, BaseDecomposition)
         scale = getattr(self.estimator, "scale_", 1.0) if ours else 1.0
-        factor = (moments.std > 0) / scale
+        factor = (moments.std > 0) * reciprocal(np.asarray(scale))
         return Standardized(
             terms.values, moments.mean, factor, None, terms.complete
         ), sources
 
     def mfa_tables(self, X: Any, **kwargs: Any) -> MFATables:
         """Return the tables that only a multiple factor analysis has."""
-        if not isinstance(self.estimator, MultipleFactorAnalysis):
-            raise ValueError(
-                "Partial points and block coordinates need a MultipleFactorAnalysis, "
-                f"not {type(self.estimator).__name__}."
-            )
-        return self.estimator.tables(self._reaching(X), **kwargs)
+        return self.require(MultipleFactorAnalysis).tables(self.reaching(X), **kwargs)
 
-    def _reaching(self, X: Any) -> Any:
+    def require(self, kind: type[Model]) -> Model:
+        """Return the decomposition, for work that only one kind allows."""
+        if not isinstance(self.estimator, kind):
+            raise ValueError(
+                f"This needs a {kind.__name__}, not {type(self.estimator).__name__}."
+            )
+        return self.estimator
+
+    def reaching(self, X: Any) -> Any:
+        """Pass `X` through the steps before the decomposition."""
         for step in self._before:
             X = step.transform(X)
         return X

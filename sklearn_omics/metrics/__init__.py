@@ -14,6 +14,7 @@ from sklearn_omics.metrics._scorers import (
     make_brier_scorer,
     make_uno_scorer,
 )
+from sklearn_omics.metrics._similarity import percentage_similarity
 
 __all__ = [
     "bootstrap_interval",
@@ -23,6 +24,7 @@ __all__ = [
     "make_auc_scorer",
     "make_brier_scorer",
     "make_uno_scorer",
+    "percentage_similarity",
     "time_dependent_auc",
     "time_dependent_roc_curve",
     "uno_concordance_index",

@@ -1,6 +1,7 @@
 """Displays in scikit-learn's style."""
 
 from sklearn_omics.plotting._blocks import BlockMapDisplay
+from sklearn_omics.plotting._copy_number import GainLossDisplay, SegmentsDisplay
 from sklearn_omics.plotting._decomposition import (
     FactorMapDisplay,
     LoadingsDisplay,
@@ -14,11 +15,17 @@ from sklearn_omics.plotting._drivers import (
 )
 from sklearn_omics.plotting._enrichment import ChromosomeHitsDisplay, EnrichmentDisplay
 from sklearn_omics.plotting._heatmaps import FactorHeatmapDisplay, PhenotypeDisplay
+from sklearn_omics.plotting._shaving import (
+    AngularSpectrumDisplay,
+    RetainedGenomeDisplay,
+    RetainedHeatmapDisplay,
+)
 from sklearn_omics.plotting._signatures import (
     DenoisingDisplay,
     HintonDisplay,
     SignatureDisplay,
 )
+from sklearn_omics.plotting._states import StateMapDisplay
 from sklearn_omics.plotting._survival import (
     HazardRatioDisplay,
     KaplanMeierDisplay,
@@ -26,6 +33,7 @@ from sklearn_omics.plotting._survival import (
 )
 
 __all__ = [
+    "AngularSpectrumDisplay",
     "BlockMapDisplay",
     "ChromosomeHitsDisplay",
     "CopyNumberScanDisplay",
@@ -34,14 +42,19 @@ __all__ = [
     "FactorAssociationDisplay",
     "FactorHeatmapDisplay",
     "FactorMapDisplay",
+    "GainLossDisplay",
     "HazardRatioDisplay",
     "HintonDisplay",
     "KaplanMeierDisplay",
     "LoadingsDisplay",
     "LocalEnrichmentDisplay",
     "PhenotypeDisplay",
+    "RetainedGenomeDisplay",
+    "RetainedHeatmapDisplay",
     "ScreeDisplay",
+    "SegmentsDisplay",
     "SignatureDisplay",
+    "StateMapDisplay",
     "SurvivalRocDisplay",
     "VarianceDisplay",
 ]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class HeatmapPanels(Display):
-    """Heat maps side by side, with the same rows and one colour scale."""
+    """Heat maps side by side, on one colour scale."""
 
     panels: Mapping[str, pd.DataFrame]
     _unit = "z-score"
@@ -33,12 +33,13 @@ class HeatmapPanels(Display):
         axes = np.ravel(ax)
         if len(axes) != len(self.panels):
             raise ValueError(f"ax needs {len(self.panels)} Axes, one a panel.")
+        first = next(iter(self.panels.values()))
         sizes = np.abs(np.concatenate([*self.panels.values()], axis=None))
         style = {"limit": float(np.nanpercentile(sizes, 98)) or 1.0} | style
         for panel, (title, values) in zip(axes, self.panels.items(), strict=True):
             unit = self._unit if panel is axes[-1] else None
             draw_heatmap(panel, values, title=title, colorbar_label=unit, **style)
-            if panel is not axes[0]:
+            if panel is not axes[0] and values.index.equals(first.index):
                 panel.set(yticks=[], ylabel="")
 
 

@@ -194,7 +194,7 @@ class SignatureDisplay(Display):
         SignatureDisplay
             The display, drawn.
         """
-        ica = _ica(FittedComponents(estimator))
+        ica = FittedComponents(estimator).require(EnsembleICA)
         loadings = ica.loadings_
         name = component_name(loadings.columns, component)
         row = loadings.columns.get_loc(name)
@@ -273,7 +273,7 @@ class DenoisingDisplay(HeatmapPanels):
         """
         fitted = FittedComponents(estimator)
         measured = fitted.read(X)[0].to_frame()
-        ica = _ica(fitted)
+        ica = fitted.require(EnsembleICA)
         named = hasattr(ica, "feature_names_in_")
         denoised = np.asarray(
             ica.denoise(measured if named else measured.to_numpy(), drop)
@@ -295,11 +295,3 @@ def _leaf_order(table: pd.DataFrame) -> NDArray:
     if len(table) < 2:
         return np.arange(len(table))
     return hierarchy.leaves_list(hierarchy.ward(table.fillna(0).to_numpy()))
-
-
-def _ica(fitted: FittedComponents) -> EnsembleICA:
-    if not isinstance(fitted.estimator, EnsembleICA):
-        raise ValueError(
-            f"This display needs an EnsembleICA, not {type(fitted.estimator).__name__}."
-        )
-    return fitted.estimator

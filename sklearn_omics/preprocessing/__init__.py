@@ -2,6 +2,23 @@
 
 from sklearn_omics.preprocessing._aligner import CohortAligner, adapt_to_cohort
 from sklearn_omics.preprocessing._covariates import WithCovariates
+from sklearn_omics.preprocessing._discretizers import (
+    CopyNumberDiscretizer,
+    FoldChangeDiscretizer,
+)
+from sklearn_omics.preprocessing._segmentation._estimator import (
+    CircularBinarySegmentation,
+)
 from sklearn_omics.preprocessing._signatures import SignatureScorer
+from sklearn_omics.preprocessing._wavelet._estimator import WaveletDenoiser
 
-__all__ = ["CohortAligner", "SignatureScorer", "WithCovariates", "adapt_to_cohort"]
+__all__ = [
+    "CircularBinarySegmentation",
+    "CohortAligner",
+    "CopyNumberDiscretizer",
+    "FoldChangeDiscretizer",
+    "SignatureScorer",
+    "WaveletDenoiser",
+    "WithCovariates",
+    "adapt_to_cohort",
+]

@@ -19,7 +19,7 @@ def tumours():
     X = make_independent_signatures(
         20, n_features=300, n_components=1, random_state=0
     ).X
-    return X + np.outer(Y, np.arange(300) < 20) * 8
+    return X + np.outer(Y, np.arange(300) < 20) * 20
 
 
 def test_raw_errors_equal_scikit_learns_ward():

@@ -160,6 +160,7 @@ def infer_sources(
         * np.linalg.slogdet(identity + state.variance[:, None] * information)[1]
         - (np.vdot(pull, gap) + coupling.diagonal() @ sparse_variance.sum(axis=1)) / 2
         - divergence
+        - len(sparse) * 3 * np.log(n_genes)  # for each mixture's fitted parameters
         + n_samples / 2 * np.log(n_samples / state.amount_moments().diagonal()).sum()
         + n_samples * np.linalg.slogdet(state.basis)[1]
         + np.log(state.spread).sum() / 2

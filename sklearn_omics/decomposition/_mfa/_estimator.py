@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +14,17 @@ from sklearn_omics._core.categories import one_hot, refuse_id_columns
 from sklearn_omics._core.completion import block_shares
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.ids import rows_for
-from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
+from sklearn_omics._core.linalg import (
+    Standardized,
+    column_moments,
+    reciprocal,
+    sum_signs,
+)
 from sklearn_omics._core.messages import check_count, check_option, preview, suggest
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics.annotation._matching import GeneIndex
+from sklearn_omics.decomposition._axes import principal_axes
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,
     check_weights,
@@ -28,7 +33,7 @@ from sklearn_omics.decomposition._base import (
     resolve_n_components,
 )
 from sklearn_omics.decomposition._mfa._modules import project_modules
-from sklearn_omics.decomposition._mfa._solver import column_factors, solve_mfa
+from sklearn_omics.decomposition._mfa._scaling import column_factors
 from sklearn_omics.decomposition._mfa._tables import BlockData, MFATables
 
 
@@ -158,20 +163,24 @@ class MultipleFactorAnalysis(BaseDecomposition):
             _require_variation(name, factor[part])
             columns.append(part)
 
-        solution = solve_mfa(
+        solution = principal_axes(
             Standardized(
                 terms.values, moments.mean, factor, weights**0.5, terms.complete
             ),
             columns,
-            partial(resolve_n_components, self.n_components, shape=table.shape),
+            lambda found: resolve_n_components(
+                self.n_components, len(found), table.shape
+            ),
+            balance=True,
         )
+        solution = solution.signed(sum_signs(solution.loadings))
         self.components_ = solution.loadings.T
         self.n_components_ = len(self.components_)
         self.spectrum_ = solution.eigenvalues
         self.eigenvalues_ = self.spectrum_[: self.n_components_]
         self.explained_variance_ratio_ = self.eigenvalues_ / self.spectrum_.sum()
         self.block_eigenvalues_ = dict(
-            zip(self.blocks_, solution.first_eigenvalues.tolist(), strict=True)
+            zip(self.blocks_, solution.divisors.tolist(), strict=True)
         )
         self.scale_ = np.where(factor > 0, reciprocal(factor), 1.0)
         self.scorers_ = solution.scorers

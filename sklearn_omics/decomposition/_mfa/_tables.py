@@ -21,7 +21,7 @@ from sklearn_omics._core.linalg import (
     with_fewest_rows,
 )
 from sklearn_omics._core.table import Table
-from sklearn_omics.decomposition._mfa._solver import column_factors
+from sklearn_omics.decomposition._mfa._scaling import column_factors
 
 
 @dataclass(frozen=True)

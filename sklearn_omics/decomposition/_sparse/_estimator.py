@@ -14,8 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics._core.blocks import match_features, select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
-from sklearn_omics._core.completion import missing_patterns
-from sklearn_omics._core.linalg import Standardized, chunks, reciprocal
+from sklearn_omics._core.linalg import (
+    Standardized,
+    chunks,
+    group_equal_rows,
+    reciprocal,
+)
 from sklearn_omics._core.messages import check_count, check_number, check_option, warn
 from sklearn_omics._core.parallel import draw_seeds, make_rng, parallel_map
 from sklearn_omics._core.table import Table
@@ -236,7 +240,7 @@ class SparseFactorModel(LinearDecomposition):
         )
         evidence = values @ loadings.T
         whole = np.eye(len(loadings)) + loadings @ loadings.T
-        for rows in missing_patterns(missing):
+        for rows in group_equal_rows(missing):
             lost = loadings[:, missing[rows[0]]]
             precision = whole - lost @ lost.T
             scores = np.linalg.solve(precision, evidence[rows].T).T

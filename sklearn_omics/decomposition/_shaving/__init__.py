@@ -1,0 +1,1 @@
+"""Gene shaving of two blocks by their generalised SVD."""

@@ -1,0 +1,104 @@
+"""The gene states that go with a clinical state."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.messages import check_number, check_option, suggest
+from sklearn_omics.decomposition import MCASupplementary
+from sklearn_omics.interpret._components import FittedComponents
+
+
+def genes_for_state(
+    model: Any, state: str, *, max_angle: float | None = None, per: str = "state"
+) -> pd.DataFrame:
+    """Rank the gene states of a correspondence analysis by their tie to one category.
+
+    The score is the correlation between the two indicators, as far as the fitted axes
+    show it: with every axis it is phi, and five axes denoise it. The angle is the rule
+    of Steinhoff, Pardo and Vingron. It ignores strength, and replicates less well.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted :class:`~sklearn_omics.MCASupplementary`, or a Pipeline that holds one.
+    state : str
+        A supplementary or active category, such as ``"pam50=Basal"``.
+    max_angle : float, default=None
+        Keep only the states within this many degrees of it, on the first two axes.
+    per : {"state", "feature"}, default="state"
+        One row a state; or one a feature, for its altered state with the best score.
+        Then ``table.set_index("feature")["score"]`` suits :func:`ranked_enrichment`.
+
+    Returns
+    -------
+    DataFrame
+        ``state``, its ``feature``, ``gene`` and ``value``, its ``frequency``, ``score``
+        and ``angle``; the best score first. Missing values are left out. The ``gene``
+        column suits :func:`over_representation`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_omics import MCASupplementary
+    >>> from sklearn_omics.interpret import genes_for_state
+    >>> X = pd.DataFrame(
+    ...     {"ERBB2": [1, 1, 0, 0], "MYC": [1, 0, 1, 1], "type": list("HHLL")}
+    ... )
+    >>> mca = MCASupplementary(supplementary="type").fit(X)
+    >>> genes_for_state(mca, "type=H")[["state", "score"]][:2].round(2)
+         state  score
+    0  ERBB2=1   1.00
+    1    MYC=0   0.58
+    """
+    check_option(per, "per", ("state", "feature"))
+    mca = FittedComponents(model).require(MCASupplementary)
+    active = mca.categories_
+    name, target = find_state(mca, state)
+    points = mca.components_[:2].T
+    direction = (
+        pd.concat([mca.supplementary_coordinates_, mca.loadings_])
+        .loc[name]
+        .to_numpy()[:2]
+    )
+    lengths = np.linalg.norm(points, axis=1) * np.linalg.norm(direction)
+    cosines = points @ direction / np.where(lengths > 1e-12, lengths, np.nan)
+    features = active.variables[active.owners]
+    table = pd.DataFrame(
+        {
+            "state": active.names,
+            "feature": features,
+            "gene": bare_names(active.variables)[active.owners],
+            "value": pd.Series(active.labels, dtype=object),
+            "frequency": active.shares[:, 0],
+            "score": active.correlations @ target,
+            "angle": np.degrees(np.arccos(cosines.clip(-1, 1))),
+        }
+    )
+    table = table[(table["value"] != "NA") & (table["state"] != name)]
+    if max_angle is not None:
+        check_number(max_angle, "max_angle", 0, 180)
+        table = table[table["angle"] <= max_angle]
+    table = table.sort_values("score", ascending=False, kind="stable")
+    if per == "feature":
+        table = table[table["value"] != 0].drop_duplicates("feature")
+    return table.reset_index(drop=True)
+
+
+def find_state(mca: MCASupplementary, state: str) -> tuple[str, np.ndarray]:
+    """Return a category's full name, and its correlations with the axes."""
+    known: list[str] = []
+    for placed in filter(None, [mca.supplementary_categories_, mca.categories_]):
+        names = placed.names.to_numpy()
+        for spelling in (names, bare_names(names)):
+            if len(rows := np.flatnonzero(spelling == state)) == 1:
+                return names[rows[0]], placed.correlations[rows[0]]
+        known += names.tolist()
+    raise ValueError(
+        f"The model has no single category '{state}'. {suggest(state, known)} A numeric "
+        "covariate has none: give classes as text."
+    )

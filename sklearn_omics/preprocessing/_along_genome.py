@@ -1,0 +1,41 @@
+"""The base of the transformers that work along each sample's genome."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.linalg import as_slice
+from sklearn_omics._core.table import Table
+from sklearn_omics._core.transformer import BlockTransformer
+from sklearn_omics.annotation._genome import Loci
+
+
+class GenomeTransformer(BlockTransformer):
+    """Transform the located features in genome order, and leave the others alone."""
+
+    positions: pd.DataFrame | None
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _transform_ordered(self, values: NDArray) -> NDArray:
+        raise NotImplementedError
+
+    def _fit(self, table: Table, y: Any) -> None:
+        self._check_parameters()
+        if self.positions is None:
+            self.loci_ = Loci.in_given_order(table.shape[1])
+        else:
+            self.loci_ = Loci.find(self.positions, table.names)
+
+    def _transform(self, table: Table) -> NDArray:
+        columns, values = as_slice(self.loci_.features), table.values.copy()
+        ordered = table.values[:, columns]
+        values[:, columns] = np.where(
+            np.isnan(ordered), np.nan, self._transform_ordered(ordered)
+        )
+        return values

@@ -1,0 +1,1 @@
+"""Wavelet denoising along the genome."""

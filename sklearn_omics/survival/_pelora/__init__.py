@@ -1,0 +1,1 @@
+"""Supervised grouping of genes by penalised logistic regression."""

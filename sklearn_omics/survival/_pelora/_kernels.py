@@ -1,0 +1,112 @@
+"""Pelora's criterion for many candidates at once, compiled.
+
+Candidates run along the last axis of every array, so that the loops vectorise.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklearn_omics._core.jit import kernel
+
+_FAST = {"contract", "reassoc", "nnan", "ninf", "nsz", "arcp"}
+
+
+@kernel(fastmath=_FAST, inline="always")
+def _decay(value: float) -> float:
+    """Return ``exp(-abs(value))`` by a polynomial, which vectorises; exp does not."""
+    x = -min(abs(value), 40.0) / 64
+    tail = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880 + x / 3628800)))
+    y = 1 + x * (
+        1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * tail))))
+    )
+    y *= y
+    y *= y
+    y *= y
+    y *= y
+    y *= y
+    return y * y
+
+
+@kernel(fastmath=_FAST)
+def linearize(
+    logits: NDArray,
+    candidates: NDArray,
+    slopes: NDArray,
+    y: NDArray,
+    work: NDArray,
+    sums: NDArray,
+) -> None:
+    """Fill in what a Newton step needs, from logits that lack the candidates' part.
+
+    `work` gets weights, weighted candidates and residuals; `sums` gets the candidates'
+    own curvature and gradient.
+    """
+    n_samples, n_candidates = logits.shape
+    for j in range(n_candidates):
+        sums[0, j] = sums[1, j] = 0.0
+    for i in range(n_samples):
+        row, own, label = logits[i], candidates[i], y[i]
+        weights, weighted, residuals = work[0, i], work[1, i], work[2, i]
+        for j in range(n_candidates):
+            logit = row[j] + slopes[j] * own[j]
+            decay = _decay(logit)
+            likelier = 1 / (1 + decay)
+            weights[j] = decay * likelier * likelier
+            residuals[j] = label - (likelier if logit > 0 else decay * likelier)
+        for j in range(n_candidates):
+            weighted[j] = weights[j] * own[j]
+        for j in range(n_candidates):
+            sums[0, j] += weighted[j] * own[j]
+            sums[1, j] += residuals[j] * own[j]
+
+
+@kernel(fastmath=_FAST)
+def solve_each(packed: NDArray, right: NDArray) -> None:
+    """Solve symmetric systems in place. `packed` holds their lower triangles by row."""
+    size, n_systems = right.shape
+    ratio = np.empty(n_systems)
+    for pivot in range(size):
+        diagonal = packed[pivot * (pivot + 3) // 2]
+        for row in range(pivot + 1, size):
+            start = row * (row + 1) // 2
+            for j in range(n_systems):
+                ratio[j] = packed[start + pivot, j] / diagonal[j]
+            for column in range(pivot + 1, row + 1):
+                target, source = (
+                    packed[start + column],
+                    packed[column * (column + 1) // 2 + pivot],
+                )
+                for j in range(n_systems):
+                    target[j] -= ratio[j] * source[j]
+            target, source = right[row], right[pivot]
+            for j in range(n_systems):
+                target[j] -= ratio[j] * source[j]
+    for row in range(size - 1, -1, -1):
+        target, diagonal = right[row], packed[row * (row + 3) // 2]
+        for below in range(row + 1, size):
+            entry, source = packed[below * (below + 1) // 2 + row], right[below]
+            for j in range(n_systems):
+                target[j] -= entry[j] * source[j]
+        for j in range(n_systems):
+            target[j] /= diagonal[j]
+
+
+@kernel(fastmath=_FAST)
+def add_log_loss(
+    logits: NDArray, candidates: NDArray, slopes: NDArray, y: NDArray, loss: NDArray
+) -> None:
+    """Add each candidate's negative log-likelihood to `loss`."""
+    n_samples, n_candidates = logits.shape
+    # Factors lie between one and two, so one logarithm serves hundreds of samples.
+    product = np.empty(n_candidates)
+    for start in range(0, n_samples, 512):
+        for j in range(n_candidates):
+            product[j] = 1.0
+        for i in range(start, min(start + 512, n_samples)):
+            row, own, sign = logits[i], candidates[i], 1 - 2 * y[i]
+            for j in range(n_candidates):
+                logit = row[j] + slopes[j] * own[j]
+                product[j] *= 1 + _decay(logit)
+                loss[j] += max(sign * logit, 0.0)
+        for j in range(n_candidates):
+            loss[j] += np.log(product[j])
