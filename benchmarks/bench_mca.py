@@ -70,7 +70,8 @@ def long_genomes():
 
 def segmentation_speed(name, X, positions, target):
     peer = r_seconds(
-        'library(DNAcopy); x <- CNA(t(X), chromosome, seq_len(ncol(X)), "logratio", presorted=TRUE)',
+        'library(DNAcopy); x <- CNA(t(X), chromosome, seq_len(ncol(X)), "logratio", '
+        "presorted=TRUE)",
         "segment(x, verbose=0)",
         X=X,
         chromosome=pd.factorize(positions["chromosome"])[0],

@@ -2,8 +2,8 @@
 Which gene states go with basal breast cancer?
 ==============================================
 
-The pipeline of Steinhoff, Pardo and Vingron (2009) on ``breast_tcga``, whose copy number
-is already segmented: filter, call gene states, map them, and lay the clinical
+The pipeline of Steinhoff, Pardo and Vingron (2009) on ``breast_tcga``, whose copy
+number is already segmented: filter, call gene states, map them, and lay the clinical
 covariates over the map.
 """
 
@@ -56,7 +56,8 @@ lists = {
 print(pd.DataFrame({a: {b: len(lists[a] & lists[b]) for b in lists} for a in lists}))
 
 # %%
-# The ranking weighs strength too, and needs no angle. Its universe is the filtered genes.
+# The ranking weighs strength too, and needs no angle. Its universe is the filtered
+# genes.
 ranking = genes_for_state(models["correlation"], "pam50=Basal")
 print(ranking.head(8).round(2))
 chromosomes = data.expression_features["chromosome"]

@@ -55,7 +55,16 @@ TRANSFORMERS = [
 ]
 
 
-@parametrize_with_checks([*TRANSFORMERS, CohortAligner()])
+def expected_failures(estimator):
+    if isinstance(estimator, MCASupplementary):
+        reason = "this check ignores the categorical tag, and passes continuous values"
+        return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return {}
+
+
+@parametrize_with_checks(
+    [*TRANSFORMERS, CohortAligner()], expected_failed_checks=expected_failures
+)
 def test_common_checks(estimator, check):
     check(estimator)
 

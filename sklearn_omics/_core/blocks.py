@@ -53,6 +53,11 @@ def covering_blocks(table: Table) -> Blocks:
     return blocks
 
 
+def is_clinical(block: str) -> bool:
+    """Say whether a block's name marks it as covariates, not measurements."""
+    return block.lower().startswith(("clin", "covar"))
+
+
 def uncovered(blocks: Blocks, n_features: int) -> NDArray[np.intp]:
     """Return the columns that are in no block."""
     free = np.ones(n_features, dtype=bool)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import Blocks, bare_names, covering_blocks
+from sklearn_omics._core.blocks import Blocks, bare_names, covering_blocks, is_clinical
 from sklearn_omics._core.linalg import Moments, column_moments, reciprocal
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.table import Table, same_names
@@ -96,15 +96,17 @@ def cohort_moments(table: Table) -> Moments:
     return column_moments(table.values, complete=table.complete)
 
 
-def _restandardize(table: Table, own: Moments, training: Moments) -> Table:
-    """Move the measured features from one mean and SD to those of training.
-
-    Categories and the clinical block do not depend on the platform: a cohort that is
-    older stays older.
-    """
+def platform_columns(table: Table) -> NDArray[np.bool_]:
+    """Mark the columns that depend on the platform. A cohort that is older stays so."""
     moved = table.is_numeric
     for name, positions in covering_blocks(table).items():
-        moved[positions] &= not _is_clinical(name)
+        moved[positions] &= not is_clinical(name)
+    return moved
+
+
+def _restandardize(table: Table, own: Moments, training: Moments) -> Table:
+    """Move the measured features from one mean and SD to those of training."""
+    moved = platform_columns(table)
     values = (table.values - own.mean) * (training.std * reciprocal(own.std))
     values += training.mean
     values[:, own.observed == 0] = np.nan
@@ -124,16 +126,12 @@ def _check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
             _check_cohort(scores, where)
 
 
-def _is_clinical(block: str) -> bool:
-    return block.lower().startswith(("clin", "covar"))
-
-
 def _measured_blocks(table: Table, blocks: Blocks) -> Blocks:
     numeric = table.is_numeric
     kept = {
         name: positions[numeric[positions]]
         for name, positions in blocks.items()
-        if not _is_clinical(name)
+        if not is_clinical(name)
     }
     return {name: part for name, part in kept.items() if len(part) >= _MIN_FEATURES}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -144,8 +144,13 @@ def check_study(X: Any, y: Any, groups: Any) -> tuple[Any, NDArray, Any]:
     return X, y, groups
 
 
-def make_splits(cv: Any, X: Any, y: Any, groups: Any) -> list[Split]:
-    """List the folds, and refuse any that has a patient on both sides."""
+def make_splits(
+    cv: Any, X: Any, y: Any, groups: Any, *, cover: bool = False
+) -> list[Split]:
+    """List the folds, and refuse any that has a patient on both sides.
+
+    With `cover`, every sample must be held out at some point.
+    """
     if isinstance(cv, Integral | None):
         cv = EventStratifiedKFold(5 if cv is None else int(cv))
     splits = [
@@ -162,7 +167,22 @@ def make_splits(cv: Any, X: Any, y: Any, groups: Any) -> list[Split]:
                 "Use a splitter that respects groups, such as EventStratifiedKFold or "
                 "LeaveOneGroupOut."
             )
+    if cover and len(never := np.setdiff1d(np.arange(len(y)), _held_out(splits))):
+        raise ValueError(
+            f"cv never holds out row(s) {preview(never)}, so they get no prediction. "
+            "Use folds that cover every sample."
+        )
     return splits
+
+
+def mean_over_folds(splits: list[Split], predictions: Sequence[NDArray]) -> NDArray:
+    """Give each sample the mean of its held-out predictions."""
+    rows = _held_out(splits)
+    return np.bincount(rows, np.concatenate(predictions)) / np.bincount(rows)
+
+
+def _held_out(splits: list[Split]) -> NDArray:
+    return np.concatenate([test for _, test in splits])
 
 
 def take_rows(X: Any, rows: NDArray) -> Any:

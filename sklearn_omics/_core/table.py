@@ -343,9 +343,8 @@ def _store_levels(
     meaning[seen] = np.arange(len(seen))
     table.values[:, as_slice(positions)] = meaning[codes].T
     if len(seen):
-        table.levels.update(
-            dict.fromkeys(positions.tolist(), [labels[i] for i in seen])
-        )
+        shared = [labels[code] for code in seen]
+        table.levels.update(dict.fromkeys(positions.tolist(), shared))
 
 
 def _is_complete(table: Table) -> bool:

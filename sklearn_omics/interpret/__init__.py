@@ -8,6 +8,8 @@ from sklearn_omics.interpret._duplicates import duplicate_agreement
 from sklearn_omics.interpret._enrichment._overlap import over_representation
 from sklearn_omics.interpret._enrichment._ranked import ranked_enrichment
 from sklearn_omics.interpret._phenotypes import phenotype_association
+from sklearn_omics.interpret._report import risk_report
+from sklearn_omics.interpret._signature import signature_table
 from sklearn_omics.interpret._states import genes_for_state
 from sklearn_omics.interpret._variance import variance_explained
 
@@ -21,5 +23,7 @@ __all__ = [
     "over_representation",
     "phenotype_association",
     "ranked_enrichment",
+    "risk_report",
+    "signature_table",
     "variance_explained",
 ]

@@ -99,6 +99,6 @@ def find_state(mca: MCASupplementary, state: str) -> tuple[str, np.ndarray]:
                 return names[rows[0]], placed.correlations[rows[0]]
         known += names.tolist()
     raise ValueError(
-        f"The model has no single category '{state}'. {suggest(state, known)} A numeric "
-        "covariate has none: give classes as text."
+        f"The model has no single category '{state}'. {suggest(state, known)} A "
+        "numeric covariate has none: give classes as text."
     )

@@ -2,6 +2,7 @@
 
 from sklearn_omics.metrics._bootstrap import bootstrap_interval
 from sklearn_omics.metrics._brier import brier_score
+from sklearn_omics.metrics._calibration import survival_calibration
 from sklearn_omics.metrics._discrimination import (
     concordance_index,
     time_dependent_auc,
@@ -25,6 +26,7 @@ __all__ = [
     "make_brier_scorer",
     "make_uno_scorer",
     "percentage_similarity",
+    "survival_calibration",
     "time_dependent_auc",
     "time_dependent_roc_curve",
     "uno_concordance_index",

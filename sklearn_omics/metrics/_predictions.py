@@ -23,7 +23,7 @@ def predict_risk(model: Any, X: Any) -> NDArray:
 def predict_survival(model: Any, X: Any, times: ArrayLike) -> NDArray:
     """Return the chance of being free of the event: samples x times."""
     final, X = last_step(model, X)
-    if not hasattr(final, "predict_survival_function"):
+    if not predicts_survival(final):
         raise TypeError(
             f"{type(final).__name__} predicts no survival probabilities. End the model "
             "with CoxRegression, or judge it by concordance or AUC."
@@ -37,6 +37,12 @@ def predict_survival(model: Any, X: Any, times: ArrayLike) -> NDArray:
             for curve in final.predict_survival_function(X)
         ]
     )
+
+
+def predicts_survival(estimator: Any) -> bool:
+    """Say whether a final step gives curves; Coxnet only does with a baseline model."""
+    has_curves = hasattr(estimator, "predict_survival_function")
+    return has_curves and getattr(estimator, "fit_baseline_model", True)
 
 
 def training_outcome(model: Any) -> Any:

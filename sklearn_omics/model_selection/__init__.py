@@ -5,6 +5,7 @@ from sklearn_omics.model_selection._classes import (
     leave_one_out_clustering,
     permutation_test_components,
 )
+from sklearn_omics.model_selection._compare import compare_models
 from sklearn_omics.model_selection._risk import cross_val_risk, permutation_test_risk
 from sklearn_omics.model_selection._split import LeavePairOut
 from sklearn_omics.model_selection._stability import component_stability
@@ -12,6 +13,7 @@ from sklearn_omics.model_selection._stability import component_stability
 __all__ = [
     "EventStratifiedKFold",
     "LeavePairOut",
+    "compare_models",
     "component_stability",
     "cross_val_risk",
     "leave_one_out_clustering",

@@ -15,11 +15,12 @@ from sklearn_omics._core.folds import (
     check_study,
     fit_clone,
     make_splits,
+    mean_over_folds,
     take_rows,
 )
-from sklearn_omics._core.messages import check_count, preview
+from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
-from sklearn_omics._core.stats import permutation_p_values
+from sklearn_omics._core.stats import percentile_among, permutation_p_values
 from sklearn_omics.metrics import concordance_index
 from sklearn_omics.metrics._predictions import predict_risk
 from sklearn_omics.model_selection._split import LeavePairOut
@@ -87,21 +88,14 @@ def cross_val_risk(
     True
     """
     X, y, groups = check_study(X, y, groups)
-    splits = make_splits(cv, X, y, groups)
-    held_out = np.concatenate([test for _, test in splits])
-    counts = np.bincount(held_out, minlength=len(y))
-    if not counts.all():
-        raise ValueError(
-            f"cv never holds out row(s) {preview(np.flatnonzero(counts == 0))}, so "
-            "they get no risk. Use folds that cover every sample."
-        )
+    splits = make_splits(cv, X, y, groups, cover=True)
     score_fold = partial(
         _fold_risks, estimator, X, y, groups, isinstance(cv, LeavePairOut)
     )
     risks = parallel_map(
         score_fold, splits, n_jobs=n_jobs, label="Folds", verbose=verbose
     )
-    return np.bincount(held_out, np.concatenate(risks)) / counts
+    return mean_over_folds(splits, risks)
 
 
 def permutation_test_risk(
@@ -183,17 +177,6 @@ def permutation_test_risk(
     )
     p_value = permutation_p_values(score, np.array(null))
     return PermutationTest(score, np.array(null), float(p_value))
-
-
-def percentile_among(values: NDArray, reference: NDArray) -> NDArray:
-    """Return the share of `reference` below each value; ties count half."""
-    reference = np.sort(reference)
-    # Identical rows can get risks that differ in the last digits between two calls.
-    slack = 1e-10 * (reference[-1] - reference[0])
-    below = reference.searchsorted(values - slack, "left")
-    return (below + reference.searchsorted(values + slack, "right")) / (
-        2 * len(reference)
-    )
 
 
 def _fold_risks(

@@ -1,6 +1,7 @@
 """Displays in scikit-learn's style."""
 
 from sklearn_omics.plotting._blocks import BlockMapDisplay
+from sklearn_omics.plotting._calibration import SurvivalCalibrationDisplay
 from sklearn_omics.plotting._copy_number import GainLossDisplay, SegmentsDisplay
 from sklearn_omics.plotting._decomposition import (
     FactorMapDisplay,
@@ -55,6 +56,7 @@ __all__ = [
     "SegmentsDisplay",
     "SignatureDisplay",
     "StateMapDisplay",
+    "SurvivalCalibrationDisplay",
     "SurvivalRocDisplay",
     "VarianceDisplay",
 ]

@@ -89,7 +89,8 @@ class SegmentsDisplay(Display):
             name = chromosome_names([chromosome])[0]
             if name not in loci.chromosomes:
                 raise ValueError(
-                    f"No probe is on chromosome {name}. {suggest(name, loci.chromosomes)}"
+                    f"No probe is on chromosome {name}. "
+                    f"{suggest(name, loci.chromosomes)}"
                 )
             probes, segments = (
                 part[part["chromosome"] == name] for part in (probes, segments)

@@ -13,7 +13,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
-from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.table import Table, as_table
 
 
@@ -26,8 +26,9 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
 
     Parameters
     ----------
-    transformer : estimator, default=None
-        Applied to all other columns. Without one, they pass through.
+    transformer : estimator or "drop", default=None
+        Applied to all other columns. Without one, they pass through; ``"drop"`` leaves
+        the covariates alone.
     covariates : str or list, default="clin"
         A block, or columns by name or position.
 
@@ -95,7 +96,9 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         covariates, others = self._split(table)
         self.encoding_ = CovariateEncoding.learn(covariates)
         self.transformer_: Any = None
-        if self.transformer is not None:
+        if isinstance(self.transformer, str):
+            check_option(self.transformer, "transformer", ("drop",))
+        elif self.transformer is not None:
             self.transformer_ = clone(self.transformer)
             others = self._named(self.transformer_.fit_transform(others.to_output(), y))
         self.other_names_ = others.names
@@ -139,6 +142,7 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
     def _split(self, table: Table) -> tuple[Table, Table]:
         positions = self.covariate_columns_
         rest = uncovered({"covariates": positions}, table.shape[1])
+        rest = rest[:0] if isinstance(self.transformer, str) else rest
         others = table.named() if self.transformer is None else table
         return table.named().take(positions), others.take(rest)
 

@@ -47,7 +47,7 @@ class FoldChangeDiscretizer(BlockTransformer):
     Examples
     --------
     >>> from sklearn_omics.preprocessing import FoldChangeDiscretizer
-    >>> FoldChangeDiscretizer().fit_transform([[6.0], [7.5], [8.0], [8.2], [9.0]]).ravel()
+    >>> FoldChangeDiscretizer().fit_transform([[6], [7.5], [8], [8.2], [9]]).ravel()
     array([-1.,  0.,  0.,  0.,  1.])
     """
 
@@ -68,10 +68,10 @@ class FoldChangeDiscretizer(BlockTransformer):
                 _medians(table.values) if self.reference else np.zeros(table.shape[1])
             )
         typical = _medians(table.values[:50, :: table.shape[1] // 500 + 1])
-        if (typical > _MAX_LOG_VALUE).mean() > 0.25:
+        if len(typical) > 20 and (typical > _MAX_LOG_VALUE).mean() > 0.25:
             raise ValueError(
-                f"Many features have medians over {_MAX_LOG_VALUE}, so they are not on a "
-                "log2 scale. Take logarithms first, with LogCPM for read counts."
+                f"Many features have medians over {_MAX_LOG_VALUE}, so they are not on "
+                "a log2 scale. Take logarithms first, with LogCPM for read counts."
             )
         if self.reference is None and len(typical) > 20 and (typical > 3).mean() > 0.5:
             raise ValueError(
@@ -96,8 +96,8 @@ class FoldChangeDiscretizer(BlockTransformer):
         )
         if (columns < 0).any():
             raise ValueError(
-                f"reference lacks {preview(table.names[columns < 0])}. It needs control "
-                "samples in rows, and every gene of the block in its columns."
+                f"reference lacks {preview(table.names[columns < 0])}. It needs "
+                "control samples in rows, and every gene of the block in its columns."
             )
         return _medians(controls.values)[columns]
 
@@ -153,9 +153,9 @@ class CopyNumberDiscretizer(BlockTransformer):
         seen = seen[~np.isnan(seen)]
         if len(seen) > 500 and seen.min() >= 0 and np.median(seen) > 0.8:
             raise ValueError(
-                f"These values centre on {np.median(seen):.2g} and are never negative, so "
-                "they are no log ratios. For copies, take log2(copies / 2); with several "
-                "blocks, name the copy number with block=."
+                f"These values centre on {np.median(seen):.2g} and are never negative, "
+                "so they are no log ratios. For copies, take log2(copies / 2); with "
+                "several blocks, name the copy number with block=."
             )
 
     def _transform(self, table: Table) -> NDArray:

@@ -57,7 +57,7 @@ def test_scikit_learn_decompositions_work_and_keep_their_names(study):
     )
     with pytest.raises(ValueError, match="no component 7"):
         plotting.FactorMapDisplay.from_estimator(model, study.X, components=(0, 7))
-    with pytest.raises(ValueError, match="need a MultipleFactorAnalysis"):
+    with pytest.raises(ValueError, match="needs a MultipleFactorAnalysis"):
         plotting.FactorMapDisplay.from_estimator(model, study.X, partial=True)
 
 

@@ -52,6 +52,6 @@ def test_cis_correlations_use_the_samples_with_both_values():
         )
     names = pd.Series(selector.get_feature_names_out()).str.partition(":")
     assert names[0].value_counts().to_dict() == {"cna": 30, "expr": 30, "clin": 1}
-    assert set(names[2]) - {"age"} < set(data.genes)
+    assert set(names[2]) - {"age"} == set(selector.correlations_.nlargest(30).index)
     with pytest.raises(ValueError, match="Lower min_correlation"):
         SelectCisCorrelated(min_correlation=1).fit(X)

@@ -99,8 +99,8 @@ class MCASupplementary(BaseDecomposition):
     -----
     In :meth:`fit`, a column's missing values are one more category, ``NA``. A new row
     joins those categories only if it lacks no more than training rows did; otherwise it
-    gets an estimate of the complete row's scores. An unseen category counts for nothing,
-    with a warning.
+    gets an estimate of the complete row's scores. An unseen category counts for
+    nothing, with a warning.
 
     References
     ----------
@@ -392,7 +392,8 @@ class MCASupplementary(BaseDecomposition):
             for key, used in zip(table.levels, active, strict=True)
             if not used
         }
-        # Supplementary columns are only ever read afresh, so they keep their own levels.
+        # Supplementary columns are only ever read afresh, so they keep their own
+        # levels.
         known = {
             int(self.active_columns_[key]): levels
             for key, levels in self.categories_.levels.items()

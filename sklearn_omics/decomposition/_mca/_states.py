@@ -24,7 +24,7 @@ class TooManyStatesError(ValueError):
 
 @dataclass(frozen=True)
 class States:
-    """Each variable's values in increasing order, one a slot; infinity means missing."""
+    """Each variable's values in increasing order, one a slot. Infinity is missing."""
 
     values: NDArray  # slots x variables; NaN in the slots that a variable does not use
     shares: NDArray  # their weighted frequencies
@@ -44,7 +44,7 @@ class States:
                 found.append(np.full(table.shape[1], np.nan))
             for slot, values in zip(found, slots, strict=False):
                 slot[part] = values
-        values = np.array(found).reshape(-1, table.shape[1])
+        values = np.array(found).reshape(len(found), table.shape[1])
         return cls(
             values, weighted_sums(codes, len(values), weights[:, None])[..., 0]
         ), codes
@@ -69,7 +69,7 @@ class States:
 
     @property
     def missing_slot(self) -> NDArray:
-        """Return the slot of each variable's missing values, or `GAP` if it had none."""
+        """Return the slot of each variable's missing values, or else `GAP`."""
         is_missing = np.isinf(self.values) & (self.shares > 0)
         return np.where(is_missing.any(axis=0), is_missing.argmax(axis=0), GAP).astype(
             np.int8
@@ -133,7 +133,7 @@ class Contrasts(Standardized):
 
 
 def weighted_sums(codes: NDArray, n_slots: int, weights: NDArray) -> NDArray:
-    """Sum each column of `weights` over each state's rows: slots x variables x columns."""
+    """Sum `weights` over each state's rows: slots x variables x their columns."""
     sums = np.zeros((n_slots, codes.shape[1], weights.shape[1]))
     for part in chunks(*codes.shape[::-1]):
         own = codes[:, part]
@@ -156,7 +156,7 @@ def _peel(cells: NDArray, codes: NDArray) -> list[NDArray]:
             raise TooManyStatesError(int(active.argmax()))
         smallest = rest.min(axis=0)
         slots.append(np.where(active, smallest, np.nan))
-        np.greater(rest, smallest, out=pending)
+        pending &= rest > smallest
         codes += pending
         if top == 127:
             rest = rest * pending + np.int8(top) * ~pending

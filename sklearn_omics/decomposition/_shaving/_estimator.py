@@ -217,8 +217,8 @@ class WaveletGSVDShaving(LinearDecomposition):
         self.blocks_ = resolve_blocks(self.blocks, table)
         if len(self.blocks_) != 2:
             raise ValueError(
-                f"Shaving takes two blocks, but got {preview(self.blocks_)}. Choose two "
-                "with blocks=, and pass clinical columns round with WithCovariates."
+                f"Shaving takes two blocks, but got {preview(self.blocks_)}. Choose "
+                "two with blocks=, and pass clinical columns round with WithCovariates."
             )
         for part in self.blocks_.values():
             table.take(part).require_numeric("WaveletGSVDShaving")

@@ -133,8 +133,9 @@ class CircularBinarySegmentation(GenomeTransformer):
         check_count(self.n_permutations, "n_permutations")
         if not 1 <= self.alpha * self.n_permutations <= _MAX_EXCEEDANCES:
             raise ValueError(
-                f"alpha times n_permutations must lie between 1 and {_MAX_EXCEEDANCES}. "
-                f"For alpha={self.alpha}, take n_permutations={round(100 / self.alpha)}."
+                "alpha times n_permutations must lie between 1 and "
+                f"{_MAX_EXCEEDANCES}. For alpha={self.alpha}, take "
+                f"n_permutations={round(100 / self.alpha)}."
             )
         check_option(self.smooth, "smooth", (True, False))
         if self.undo_sd is not None:

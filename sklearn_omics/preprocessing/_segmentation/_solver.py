@@ -34,7 +34,7 @@ class Segmenter:
     def __call__(
         self, row: NDArray, chromosome: NDArray
     ) -> tuple[NDArray, NDArray, NDArray]:
-        """Return the observed probes, the segments' bounds among them, and their means."""
+        """Return the observed probes, the segments' bounds in them, and the means."""
         probes = np.flatnonzero(~np.isnan(row))
         values, chromosome = row[probes].astype(np.float64), chromosome[probes]
         if not len(probes):
@@ -147,7 +147,7 @@ def trimmed_sd(values: NDArray) -> float:
 
 
 def smooth_outliers(values: NDArray, chromosome: NDArray) -> NDArray:
-    """Bring a probe that is 4 SDs beyond all its neighbours to 2 SDs from their median."""
+    """Bring a probe 4 SDs beyond all its neighbours to 2 SDs from their median."""
     sd, reach = trimmed_sd(values), _SMOOTHING_REACH
     places = np.arange(len(values)) + reach * (chromosome + 1)
     spaced = np.full(places[-1] + reach + 1, np.nan)

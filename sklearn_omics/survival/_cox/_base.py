@@ -16,7 +16,7 @@ from sklearn_omics._core.outcome import (
     as_outcome,
     check_same_time_scale,
 )
-from sklearn_omics._core.table import Table
+from sklearn_omics._core.table import Levels
 from sklearn_omics.survival._cox._likelihood import RiskSets
 
 
@@ -36,11 +36,12 @@ class BaseCox(OmicsEstimator):
     coef_: NDArray
     mean_: NDArray
     terms_: NDArray
+    levels_: Levels
     # A decomposition may find nothing, and the null model is then the answer.
     _min_features = 0
 
-    def _design(self, table: Table) -> tuple[NDArray, NDArray | None]:
-        """Return the centred terms, and each row's stratum if there are strata."""
+    def _risk(self, X: Any) -> tuple[NDArray, NDArray | None]:
+        """Return each row's risk, and its stratum if there are strata."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -159,10 +160,6 @@ class BaseCox(OmicsEstimator):
             None if risk_sets.stratum is None else risk_sets.stratum[order],
             "efron" if risk_sets.efron else "breslow",
         )
-
-    def _risk(self, X: Any) -> tuple[NDArray, NDArray | None]:
-        design, stratum = self._design(self._read(X))
-        return design @ self.coef_, stratum
 
     def _baseline(self, times: ArrayLike | None) -> NDArray:
         """Return the cumulative hazard at zero risk: strata x times."""

@@ -243,6 +243,10 @@ class CoxRegression(BaseCox):
             self.terms_, design[risk_sets.order], solution.coef, risk_sets, transform
         )
 
+    def _risk(self, X: Any) -> tuple[NDArray, NDArray | None]:
+        design, stratum = self._design(self._read(X))
+        return design @ self.coef_, stratum
+
     def _design(self, table: Table) -> tuple[NDArray, NDArray | None]:
         _refuse_missing(table)
         features = match_levels(self._features(table), self.levels_)

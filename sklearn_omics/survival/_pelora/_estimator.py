@@ -11,7 +11,11 @@ from scipy.special import expit
 from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_consistent_length,
+    column_or_1d,
+)
 
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding, match_levels
@@ -324,6 +328,7 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
                     "Pelora requires y to be passed, but the target y is None."
                 )
             y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
             check_classification_targets(y)
             check_consistent_length(X, y)
             self.classes_, labels = np.unique(y, return_inverse=True)

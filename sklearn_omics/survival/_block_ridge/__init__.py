@@ -1,0 +1,1 @@
+"""Cox regression with one ridge penalty a block, chosen by the evidence."""

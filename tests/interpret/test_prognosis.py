@@ -1,0 +1,153 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA, FactorAnalysis
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import RobustScaler, StandardScaler
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
+
+from sklearn_omics import (
+    EnsembleICA,
+    MultipleFactorAnalysis,
+    SparseFactorModel,
+    WaveletGSVDShaving,
+)
+from sklearn_omics.datasets import make_multiomics
+from sklearn_omics.feature_selection import SelectFeatures, cox_score
+from sklearn_omics.interpret import risk_report, signature_table
+from sklearn_omics.metrics._predictions import predict_survival
+from sklearn_omics.preprocessing import (
+    CohortAligner,
+    FoldChangeDiscretizer,
+    SignatureScorer,
+    WithCovariates,
+    adapt_to_cohort,
+)
+from sklearn_omics.survival import BlockRidgeCox, CoxRegression, Pelora
+
+COX = CoxRegression(1.0)
+LINEAR = {
+    "ridge": [BlockRidgeCox()],
+    "clinical": [WithCovariates("drop"), COX],
+    "mfa": [MultipleFactorAnalysis(3), COX],
+    "sparse": [SparseFactorModel(design="clin"), COX],
+    "ica": [WithCovariates(EnsembleICA(random_state=0)), COX],
+    "shaving": [WithCovariates(WaveletGSVDShaving(2)), COX],
+    "pelora": [
+        WithCovariates(WaveletGSVDShaving(output="features")),
+        Pelora(3, clinical="clin", horizon=500),
+        COX,
+    ],
+    "signature": [SignatureScorer({"a": {"gene1": 2, "gene2": -1}}), COX],
+    "selector": [SelectFeatures(cox_score, k=5, block=["expr", "cna"]), COX],
+    "pca": [
+        WithCovariates(make_pipeline(StandardScaler(), PCA(3, whiten=True))),
+        CoxPHSurvivalAnalysis(),
+    ],
+    "coxnet": [
+        WithCovariates(FactorAnalysis(3)),
+        RobustScaler(),
+        CoxnetSurvivalAnalysis(alphas=[0.01], fit_baseline_model=True),
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def data():
+    return make_multiomics(
+        150, n_features={"expr": 60, "cna": 40}, clinical=True, random_state=0
+    )
+
+
+def other_platform(X):
+    measured = X.columns[:100]
+    return X.assign(**(3 * X[measured] + 8)).iloc[:, ::-1]
+
+
+def published_risk(table, X):
+    terms = [
+        X[row.feature] if row.level is None else X[row.feature] == row.level
+        for row in table.itertuples()
+    ]
+    return (
+        np.array(terms, dtype=float).T @ table["weight"].to_numpy()
+        + table.attrs["intercept"]
+    )
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_the_table_reproduces_risks_and_survival(data, name):
+    model = make_pipeline(CohortAligner(), *LINEAR[name]).fit(
+        data.X[:100], data.y[:100]
+    )
+    elsewhere = other_platform(data.X[100:])
+    for own, X in (
+        (model, data.X[100:]),
+        (adapt_to_cohort(model, elsewhere), elsewhere),
+    ):
+        table = signature_table(own, times=300)
+        risk = published_risk(table, X)
+        assert_allclose(risk, own.predict(X), rtol=0, atol=1e-10)
+        assert_allclose(
+            table.attrs["baseline_survival"][300] ** np.exp(risk),
+            predict_survival(own, X, 300)[:, 0],
+        )
+
+
+def test_strata_get_a_baseline_each(data):
+    X = data.X.iloc[:, -4:]
+    model = CoxRegression(strata="clin:stage").fit(X, data.y)
+    table = signature_table(model, times=300)
+    assert_allclose(published_risk(table, X), model.predict(X))
+    assert sorted(table.attrs["baseline_survival"]) == [("I",), ("II",), ("III",)]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        FoldChangeDiscretizer(block="expr"),
+        WithCovariates(WaveletGSVDShaving(denoise=True)),
+    ],
+)
+def test_a_step_that_is_not_linear_is_named(data, step):
+    with pytest.raises(ValueError, match=r"(Discretizer|Shaving) is not linear"):
+        signature_table(make_pipeline(step, CoxRegression(1.0)).fit(data.X, data.y))
+
+
+@pytest.mark.filterwarnings("ignore:X has")
+@pytest.mark.parametrize("name", ["ridge", "mfa"])
+def test_an_adapted_report_is_the_same_alone(data, name):
+    model = make_pipeline(CohortAligner(), *LINEAR[name])
+    search = GridSearchCV(model, {"cohortaligner__min_coverage": [0.2]}, cv=2).fit(
+        data.X[:100], data.y[:100]
+    )
+    elsewhere = other_platform(data.X[100:]).drop(columns=data.X.columns[:15])
+    with pytest.raises(ValueError, match="another scale"):
+        risk_report(search, elsewhere, times=300)
+    adapted = adapt_to_cohort(search, elsewhere)
+    report = risk_report(adapted, elsewhere, times=[300, 600], n_groups=3)
+    pd.testing.assert_frame_equal(
+        risk_report(adapted, elsewhere.iloc[7], times=[300, 600], n_groups=3),
+        report[7:8],
+        check_names=False,
+    )
+    assert (report["coverage_expr"] == 0.75).all()
+    assert (report["event_by_600"] > report["event_by_300"]).all()
+    assert report["risk"].corr(data.risk) > 0.75
+
+
+def test_groups_are_frozen_and_strange_profiles_flagged(data):
+    model = make_pipeline(CohortAligner(), BlockRidgeCox()).fit(data.X, data.y)
+    report = risk_report(model, data.X, times=300, n_groups=3)
+    assert report["risk_group"].value_counts().tolist() == [50, 50, 50]
+    assert report["unusual"].mean() < 0.03
+    strange = data.X[:3].copy()
+    strange.iloc[0, :60] += 5
+    strange.iloc[1, 100] = 160
+    assert risk_report(model, strange, times=300)["unusual"].tolist() == [
+        True,
+        True,
+        False,
+    ]
