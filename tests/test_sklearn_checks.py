@@ -16,6 +16,7 @@ from sklearn_omics.preprocessing import (
     CohortAligner,
     CopyNumberDiscretizer,
     FoldChangeDiscretizer,
+    LogCPM,
     SignatureScorer,
     WaveletDenoiser,
     WithCovariates,
@@ -52,6 +53,7 @@ TRANSFORMERS = [
     FoldChangeDiscretizer(),
     CopyNumberDiscretizer(),
     Pelora(2),
+    LogCPM(),
 ]
 
 

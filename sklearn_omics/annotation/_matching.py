@@ -40,7 +40,9 @@ class GeneIndex:
     ) -> None:
         self.columns = block_columns(block, Table(np.empty((0, len(columns))), columns))
         names, bare = columns[self.columns], bare_names(columns)[self.columns]
-        genes = bare if probe_to_gene is None else _genes_of(probe_to_gene, names, bare)
+        genes = bare
+        if probe_to_gene is not None:
+            genes = look_up([names, bare], probe_to_gene, "probe_to_gene")
         self.codes, self.genes = pd.factorize(genes)
         mapped = self.codes >= 0
         self.columns, self.codes = self.columns[mapped], self.codes[mapped]
@@ -101,19 +103,22 @@ class GeneIndex:
         return MatchedSets(names, np.array(descriptions, dtype=object), members[kept])
 
 
-def _genes_of(probe_to_gene: Any, names: NDArray, bare: NDArray) -> NDArray:
-    pairs = pd.Series(probe_to_gene).dropna()
-    mapping: dict[str, str] = {}
-    for probe, gene in zip(map(as_name, pairs.index), map(as_name, pairs), strict=True):
-        if mapping.setdefault(probe, gene) != gene:
+def look_up(spellings: list[NDArray], mapping: Any, parameter: str) -> NDArray:
+    """Map some names, by the first of their spellings that is known; else to None."""
+    pairs = pd.Series(mapping).dropna()
+    known: dict[str, str] = {}
+    for key, value in zip(map(as_name, pairs.index), map(as_name, pairs), strict=True):
+        if value and known.setdefault(key, value) != value:
             raise ValueError(
-                f"probe_to_gene maps '{probe}' to {preview([mapping[probe], gene])}. "
-                "Keep one gene a probe."
+                f"{parameter} maps '{key}' to {preview([known[key], value])}. Keep one."
             )
-    genes = [mapping.get(a) or mapping.get(b) for a, b in zip(names, bare, strict=True)]
-    if not any(genes):
+    found = [
+        next(filter(None, map(known.get, own)), None)
+        for own in zip(*spellings, strict=True)
+    ]
+    if not any(found):
         raise ValueError(
-            "probe_to_gene maps no feature; its keys must be the probes. "
-            + show_both_kinds(mapping, names)
+            f"The keys of {parameter} match nothing. "
+            f"{show_both_kinds(known, spellings[0])}"
         )
-    return np.array([gene or None for gene in genes], dtype=object)
+    return np.array(found, dtype=object)

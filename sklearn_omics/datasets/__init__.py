@@ -2,11 +2,19 @@
 
 from sklearn_omics.datasets._amplicons import make_amplicons
 from sklearn_omics.datasets._cohorts import load_cohort
+from sklearn_omics.datasets._fetch import (
+    fetch_breast_chemo,
+    fetch_breast_pollack,
+    fetch_glioma,
+)
 from sklearn_omics.datasets._multiomics import make_multiomics
 from sklearn_omics.datasets._signatures import make_independent_signatures
 from sklearn_omics.datasets._sparse import make_sparse_factors
 
 __all__ = [
+    "fetch_breast_chemo",
+    "fetch_breast_pollack",
+    "fetch_glioma",
     "load_cohort",
     "make_amplicons",
     "make_independent_signatures",

@@ -19,7 +19,7 @@ from sklearn_omics.interpret._components import FittedComponents
 
 _DEFAULT_TOP = 50
 # A broad factor can hold most genes, and then no set stands out among them.
-_MAX_MEMBERS = 200
+_MAX_MEMBERS = 300
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ def survival_calibration(
     >>> from sklearn_omics.survival import BlockRidgeCox
     >>> X, y = (data := make_multiomics(400, random_state=0)).X, data.y
     >>> model = BlockRidgeCox().fit(X[:200], y[:200])
-    >>> slope = survival_calibration(model, X[200:], y[200:], time=500).summary.loc["slope"]
+    >>> calibration = survival_calibration(model, X[200:], y[200:], time=500)
+    >>> slope = calibration.summary.loc["slope"]
     >>> bool(slope["ci_low"] < 1 < slope["ci_high"])
     True
     """

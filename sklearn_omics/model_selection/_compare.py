@@ -136,7 +136,7 @@ def compare_models(
     scores = np.array(
         parallel_map(score_fold, splits, n_jobs=n_jobs, label="Folds", verbose=verbose)
     )
-    overlap = np.mean([len(test) / len(train) for train, test in splits])
+    overlap = sum(len(test) / len(train) for train, test in splits) / len(splits)
 
     tables = []
     for metric, by_fold in zip(_METRICS, scores.transpose(2, 0, 1), strict=True):

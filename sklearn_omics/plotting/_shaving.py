@@ -221,7 +221,8 @@ class RetainedGenomeDisplay(Display):
         return {"figsize": (9, 1.1 + 0.55 * self.retained["component"].nunique())}
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        axis, labels = GenomeAxis(self.genome), []
+        axis = GenomeAxis(self.genome)
+        labels: list[str] = []
         for component, own in self.retained.groupby("component", sort=False):
             for block, rows in own.groupby("block"):
                 where = axis.place(rows["chromosome"], rows["position"])

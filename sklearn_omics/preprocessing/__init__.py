@@ -1,6 +1,7 @@
 """Transformers that prepare blocks and keep their names."""
 
 from sklearn_omics.preprocessing._aligner import CohortAligner, adapt_to_cohort
+from sklearn_omics.preprocessing._counts import LogCPM
 from sklearn_omics.preprocessing._covariates import WithCovariates
 from sklearn_omics.preprocessing._discretizers import (
     CopyNumberDiscretizer,
@@ -17,6 +18,7 @@ __all__ = [
     "CohortAligner",
     "CopyNumberDiscretizer",
     "FoldChangeDiscretizer",
+    "LogCPM",
     "SignatureScorer",
     "WaveletDenoiser",
     "WithCovariates",

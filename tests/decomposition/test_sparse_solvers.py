@@ -84,7 +84,9 @@ def test_overflow_raises_at_once():
 @pytest.mark.parametrize("dirichlet", [False, True])
 def test_the_sampler_is_calibrated(dirichlet, monkeypatch):
     """The truth, drawn from the prior, has a uniform rank among the posterior draws."""
+    # Priors under which so small a model has something to find.
     monkeypatch.setattr(_prior, "RATE_PRIOR", (2.0, 2.0))
+    monkeypatch.setattr(_prior, "SLAB_PRIOR", (5.0, 1.0))
     rng, n_samples, n_features, ranks = np.random.default_rng(0), 8, 5, []
 
     def summaries(scores, loadings, noise):
@@ -98,7 +100,7 @@ def test_the_sampler_is_calibrated(dirichlet, monkeypatch):
             0, rng.gamma(5, size=(2, 1)) ** -0.5, included.shape
         )
         noise, scores = (
-            0.4 / rng.gamma(2, size=n_features),
+            1 / rng.gamma(5, size=n_features),
             rng.normal(size=(n_samples, 2)),
         )
         concentration = rng.gamma(1)

@@ -217,7 +217,8 @@ class MCASupplementary(BaseDecomposition):
             0 if active.complete else int(np.isnan(active.values).sum(axis=1).max())
         )
 
-        self.supplementary_categories_, self.numeric_correlations_ = None, {}
+        self.supplementary_categories_: Categories | None = None
+        self.numeric_correlations_: dict[str, NDArray] = {}
         if len(passive):
             unit_scores = design.dot(axes.loadings * signs / np.sqrt(self.variances_))
             unit_scores *= reciprocal(np.sqrt(weights))[:, None]

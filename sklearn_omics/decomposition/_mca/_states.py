@@ -149,7 +149,8 @@ def _peel(cells: NDArray, codes: NDArray) -> list[NDArray]:
     # Gene states are small integers, which compare eight times as fast as floats.
     top = 127 if small.max() < 127 and (small == cells).all() else np.inf
     rest = small if top == 127 else np.where(np.isnan(cells), np.inf, cells)
-    pending, slots = np.ones(cells.shape, dtype=bool, order="F"), []
+    pending = np.ones(cells.shape, dtype=bool, order="F")
+    slots: list[NDArray] = []
     codes[:] = 0
     while (active := pending.any(axis=0)).any():
         if len(slots) == MAX_STATES:

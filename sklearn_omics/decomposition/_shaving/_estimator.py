@@ -143,7 +143,7 @@ class WaveletGSVDShaving(LinearDecomposition):
             The mask, or the positions.
         """
         self._check_fitted()
-        support = self.support_.any(axis=0)
+        support = self.support_.max(axis=0)
         return support.nonzero()[0] if indices else support
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:

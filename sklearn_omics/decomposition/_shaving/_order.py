@@ -14,7 +14,7 @@ _MAX_CELLS = 2**21
 def is_segmented(values: NDArray) -> bool:
     """Say whether most neighbours are equal, which leaves no noise to remove."""
     steps = np.diff(values[:, :5000], axis=1)
-    return 2 * np.count_nonzero(steps == 0) > np.count_nonzero(steps == steps)
+    return bool(2 * np.count_nonzero(steps == 0) > np.count_nonzero(steps == steps))
 
 
 def order_z_score(values: NDArray) -> float:

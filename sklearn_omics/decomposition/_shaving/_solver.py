@@ -122,7 +122,7 @@ def composed_weights(shaves: list[Shave]) -> NDArray:
 
 def _gram(rows: NDArray) -> NDArray:
     gram = np.zeros((rows.shape[1], rows.shape[1]))
-    for part in chunks(*rows.shape, 2048):
+    for part in chunks(len(rows), rows.shape[1], 2048):
         piece = rows[part].astype(np.float64, copy=False)
         gram += piece.T @ piece
     return gram

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, digamma, gammaln
 
-# The priors are stated for standardised features.
-RATE_PRIOR = (0.2, 199.8)  # Beta, on the share of features eligible for a factor
-SLAB_PRIOR = (5.0, 1.0)  # inverse gamma, on the variance of a non-zero loading
-NOISE_SHAPE = 2.0  # inverse gamma, on a feature's noise variance
+# The priors are stated for standardised features. The first two are weaker than those
+# of Lucas and others, which deny real factors their many small loadings.
+RATE_PRIOR = (0.2, 20.0)  # Beta, on the share of features eligible for a factor
+SLAB_PRIOR = (2.0, 0.1)  # inverse gamma, on the variance of a non-zero loading
+NOISE_SHAPE = 5.0  # inverse gamma, on a feature's noise variance
 INCLUDED_IF_ELIGIBLE = 0.9
 
 

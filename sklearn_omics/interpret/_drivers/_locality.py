@@ -83,7 +83,7 @@ def local_enrichment(
     block : str, default=None
         Use this block's features only.
     n_top : int, default=None
-        Take this many genes of each component. By default its members (the 200
+        Take this many genes of each component. By default its members (the 300
         strongest), where the method has any, and else 50 or a fifth of the genes.
     probe_to_gene : mapping or Series, default=None
         The gene of each probe, so that a gene's probes count once.

@@ -40,7 +40,7 @@ def over_representation(
     block : str, default=None
         Use this block's features only. By default a gene's blocks count as one gene.
     n_top : int, default=None
-        Take this many genes of each component. By default its members (the 200
+        Take this many genes of each component. By default its members (the 300
         strongest), where the method has any, and else 50 or a fifth of the genes.
     probe_to_gene : mapping or Series, default=None
         The gene of each probe. A gene counts once, by its strongest probe.

@@ -26,9 +26,9 @@ def denoise_rows(
     lengths = [part.stop - part.start for part in chromosomes]
     starts = np.repeat([part.start for part in chromosomes], lengths)
     stops = starts + np.repeat(lengths, lengths)
-    shrink = {"haar": _Haar, "spline": _Spline}[wavelet](chromosomes, n_levels)
+    shrink = (_Haar if wavelet == "haar" else _Spline)(chromosomes, n_levels)
     denoised = np.empty(values.shape, dtype=values.dtype)
-    for rows in chunks(*values.shape, 1):
+    for rows in chunks(len(values), values.shape[1], 1):
         filled, steps = _fill_gaps(
             np.array(values[rows], np.float64, order="C"), starts, stops
         )
@@ -113,14 +113,15 @@ class _Spline:
         # The filters are not orthonormal, so each level has a noise SD of its own.
         smooth, self.noise_sds = np.eye(2 ** (n_levels + 3)), []
         for _ in range(n_levels):
-            entering = np.linalg.norm(smooth[:, 0])
+            entering = float(np.linalg.norm(smooth[:, 0]))
             smooth, detail = pywt.dwt(smooth, _SPLINE, "periodization")
             self.noise_sds.append((entering, np.linalg.norm(detail[:, 0])))
 
     def __call__(self, rows: NDArray) -> NDArray:
         threshold = np.sqrt(2 * np.log(rows.shape[1]))
         for part in self.chromosomes:
-            smooth, details = rows[:, part], []
+            smooth = rows[:, part]
+            details: list[NDArray] = []
             for level, (smooth_sd, detail_sd) in enumerate(self.noise_sds):
                 if level < _CLEANED_LEVELS:
                     smooth = _clean(

@@ -180,10 +180,9 @@ class BlockRidgeCox(BaseCox):
         clinical = np.array([name == self.clinical_block_ for name in names])
         matrices = [design.take(part) for part in self.block_terms_.values()]
         widths = np.where(clinical, 1, [matrix.shape[1] for matrix in matrices])
-        kernels = [
-            matrix.gram().take(order, 0).take(order, 1) / width
-            for matrix, width in zip(matrices, widths, strict=True)
-        ]
+        kernels = np.empty((len(names), len(order), len(order)))
+        for kernel, matrix, width in zip(kernels, matrices, widths, strict=True):
+            np.divide(matrix.gram().take(order, 0).take(order, 1), width, out=kernel)
         medians = np.where(
             clinical, _CLINICAL_PRIOR[0], _OMICS_PRIOR[0] / max((~clinical).sum(), 1)
         )

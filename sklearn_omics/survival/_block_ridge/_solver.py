@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,19 +52,17 @@ class _Root:
 
 
 def fit_block_ridge(
-    kernels: list[NDArray], risk_sets: RiskSets, log_means: NDArray, log_sds: NDArray
+    kernels: NDArray, risk_sets: RiskSets, log_means: NDArray, log_sds: NDArray
 ) -> BlockRidgeSolution:
     """Maximise the Laplace evidence times a Gaussian prior on the log variances."""
     logs, dual = log_means.copy(), np.zeros(len(risk_sets.event))
     # Single precision halves the cost, and the variances need only two digits.
-    rough = np.array(kernels, dtype=np.float32)
+    rough = kernels.astype(np.float32)
     n_rounds, converged = 0, False
     while not converged and n_rounds < _MAX_ROUNDS:
         variances = np.exp(logs)
         kernel = np.tensordot(variances.astype(np.float32), rough, 1)
-        dual, root = _find_mode(
-            lambda x, k=kernel: k @ x.astype(k.dtype), risk_sets, dual, 1e-3
-        )
+        dual, root = _find_mode(kernel, risk_sets, dual, 1e-3)
         shares = variances[:, None] * (rough @ dual.astype(np.float32))
         influence = _influence(kernel, root)
         traces = variances * (rough.reshape(len(rough), -1) @ influence.ravel())
@@ -78,11 +75,8 @@ def fit_block_ridge(
         n_rounds, converged = n_rounds + 1, np.abs(step).max() < _SMALL_STEP
 
     variances = np.exp(logs)
-    kernel = sum(
-        variance * own for variance, own in zip(variances, kernels, strict=True)
-    )
-    dual, _ = _find_mode(kernel.dot, risk_sets, dual, 1e-12)
-    shares = variances[:, None] * [own @ dual for own in kernels]
+    dual, _ = _find_mode(np.tensordot(variances, kernels, 1), risk_sets, dual, 1e-12)
+    shares = variances[:, None] * (kernels @ dual)
     return BlockRidgeSolution(variances, dual, shares, n_rounds, converged)
 
 
@@ -98,13 +92,17 @@ def _influence(kernel: NDArray, root: _Root) -> NDArray:
 
 
 def _find_mode(
-    times_kernel: Callable[[NDArray], NDArray],
+    kernel: NDArray,
     risk_sets: RiskSets,
     dual: NDArray,
     tol: float,
 ) -> tuple[NDArray, _Root]:
     """Run Newton's method on the dual coefficients, with conjugate gradients."""
-    risk = times_kernel(dual).astype(np.float64)
+
+    def times_kernel(vector: NDArray) -> NDArray:
+        return (kernel @ vector.astype(kernel.dtype)).astype(np.float64)
+
+    risk = times_kernel(dual)
     sums = risk_sets.sums(risk)
     objective = sums.log_likelihood - dual @ risk / 2
     for _ in range(100):
@@ -114,7 +112,7 @@ def _find_mode(
             return x + root.apply(times_kernel(root.apply(x.copy(), transposed=True)))
 
         operator = LinearOperator((len(dual),) * 2, system, dtype=np.float64)
-        target = root.apply(times_kernel(residual)).astype(np.float64)
+        target = root.apply(times_kernel(residual))
         step = residual - root.apply(
             cg(operator, target, rtol=1e-3)[0], transposed=True
         )

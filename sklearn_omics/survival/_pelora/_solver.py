@@ -131,7 +131,7 @@ def find_groups(
         if first < genes.shape[1]:
             group = _grow(criterion, genes, Group([first], [1], [openers[first]]), flip)
             predictor = genes[:, group.columns] @ group.signs / len(group.signs)
-            group.signs = (group.signs * orientation[group.columns]).tolist()
+            group.signs = (orientation[group.columns] * group.signs).tolist()
         else:
             group = Group([first - genes.shape[1]], [1], [openers[first]], True)
             predictor = covariates[:, group.columns[0]]

@@ -1,0 +1,160 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_omics.io import FileFormatError, read_clinical, read_matrix
+
+CLEAN = "gene,007,NA,1E3\nSEPT2,1.5,-2,0.25\nNA,,4e-2,NA\n0012,7,8,9.125\n"
+EXPECTED = pd.DataFrame(
+    [[1.5, np.nan, 7], [-2, 0.04, 8], [0.25, np.nan, 9.125]],
+    ["007", "NA", "1E3"],
+    ["SEPT2", "NA", "0012"],
+)
+SAVED = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "letter case": CLEAN.replace("gene", "GENE").replace(",NA\n", ", n/a \n"),
+    "title": "Expression, log2\n# exported today\n\n" + CLEAN,
+    "padded title": "Expression,,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.split()),
+    "left margin": "".join(f",{line}\n" for line in CLEAN.split()),
+    "commented header": "#" + CLEAN,
+    "gct": "#1.2\n3\t3\n"
+    + "\n".join(line.replace(",", "\tname\t", 1) for line in CLEAN.split()).replace(
+        ",", "\t"
+    ),
+    "geo": '!Series_title\t"A study"\n!series_matrix_table_begin\n'
+    + CLEAN.replace(",", "\t")
+    + "!series_matrix_table_end\n",
+}
+
+
+def write(folder, text, name="matrix.txt"):
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
+def assert_expected(X):
+    assert (X.index.tolist(), X.columns.tolist()) == (
+        EXPECTED.index.tolist(),
+        EXPECTED.columns.tolist(),
+    )
+    assert_array_equal(X, EXPECTED)
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, how):
+    assert_expected(read_matrix(write(tmp_path, SAVED[how])))
+
+
+def test_workbooks_archives_and_r_tables(tmp_path):
+    EXPECTED.to_excel(tmp_path / "matrix.xlsx", startrow=2)
+    assert_expected(read_matrix(tmp_path / "matrix.xlsx", samples="rows"))
+    (tmp_path / "matrix.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_expected(read_matrix(tmp_path / "matrix.csv.gz"))
+    assert_expected(
+        read_matrix(write(tmp_path, CLEAN.removeprefix("gene,")), samples="columns")
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN[:-8], "line 4.*truncated"),
+        (CLEAN.replace("-2,", "-2,3,"), "line 2.*5 cells"),
+        (CLEAN.replace("8", "eight"), "line 4.*'eight'.*'NA'"),
+        (CLEAN.replace("8", "-Inf"), "line 4.*'-Inf'"),
+        (CLEAN.replace("gene", "sample"), "samples='rows' if they are 'SEPT2'"),
+        (CLEAN.replace("0012", "NA"), "line 4.*duplicated: 'NA'.*duplicates="),
+        (CLEAN.replace("1E3", "007"), "line 1.*sample id.*'007'"),
+        (CLEAN.replace("0012", ""), "line 4.*no id"),
+        (CLEAN.partition("\n")[2], "line 1.*expected a header"),
+        ("gene\ta\tb\nX\t1,234\t5\n", "line 2.*'1,234'.*decimal"),
+        ("gene;a;b\nX;1,5;1.234,5\n", "line 2.*'1.234,5'.*thousands"),
+        (SAVED["gct"].rpartition("\n")[0], "line 5.*declares 3 rows"),
+        (SAVED["geo"].rpartition("!")[0], "line 6.*truncated"),
+        ("", "no table"),
+    ],
+)
+def test_faults_name_their_line_and_cause(tmp_path, text, message):
+    with pytest.raises(FileFormatError, match=message):
+        read_matrix(write(tmp_path, text))
+
+
+def test_a_truncated_archive_names_its_line(tmp_path):
+    text = "gene,a,b\n" + "".join(
+        f"g{number},{number**3},1\n" for number in range(20_000)
+    )
+    (tmp_path / "cut.csv.gz").write_bytes(gzip.compress(text.encode())[:50_000])
+    with pytest.raises(FileFormatError, match=r"line \d{4}.*truncated"):
+        read_matrix(tmp_path / "cut.csv.gz")
+
+
+def test_duplicates_are_combined_on_request_and_dates_reported(tmp_path):
+    path = write(
+        tmp_path, "Hugo_Symbol\tEntrez_Gene_Id\ta\n2-Sep\t1\t1\n2-Sep\t2\t4\n\t3\t5\n"
+    )
+    with pytest.warns(UserWarning, match="turned into dates"):
+        X, annotations = read_matrix(path, duplicates="mean", return_annotations=True)
+    assert X.loc["a"].to_dict() == {"2-Sep": 2.5, "3": 5}
+    assert annotations["Entrez_Gene_Id"].tolist() == ["1", "2", "3"]
+
+
+@given(
+    shape=st.tuples(st.integers(1, 40), st.integers(1, 6)),
+    sep=st.sampled_from(",;\t|"),
+    seed=st.integers(0, 999),
+)
+def test_what_pandas_writes_comes_back(tmp_path_factory, shape, sep, seed):
+    rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("round") / "X.csv"
+    X = pd.DataFrame(
+        np.where(rng.random(shape) < 0.4, np.nan, rng.standard_normal(shape))
+    )
+    X = X.add_prefix("gene, ").add_prefix("p", axis=0).rename_axis("patient")
+    X.to_csv(path, sep=sep, decimal="," if sep == ";" else ".")
+    read = read_matrix(path)
+    assert read.columns.tolist() == X.columns.tolist()
+    assert_allclose(read, X, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "options"),
+    [
+        ("geo/GSE19161_series_matrix.txt.gz", (61, 658), {"comment": "!"}),
+        ("geo/GSE51280_series_matrix.txt", (24, 123), {"comment": "!"}),
+        ("gct/Leukemia_hgu95av2.first300.gct", (48, 300), {"skiprows": 2}),
+        ("gct/test_p100.gct", (96, 96), {"skiprows": [0, 1, *range(3, 22)]}),
+        ("cbioportal/nsclc_pd1_msk_2018/data_cna.txt", (240, 517), {}),
+        ("cbioportal/mrna/data_expression_median.txt", (526, 6), {}),
+        ("cbioportal/mrna/archived_data_expression_median_normals.txt", (8, 300), {}),
+        ("xena/KIRC_miRNA_HiSeq_gene.gz", (311, 200), {}),
+    ],
+)
+def test_published_matrices(reference, name, shape, options):
+    path = reference / "data/formats" / name
+    X, expected = (
+        read_matrix(path),
+        pd.read_csv(path, sep="\t", index_col=0, **options).iloc[:, -shape[0] :].T,
+    )
+    assert X.shape == shape
+    assert X.index.tolist() == expected.index.tolist()
+    assert X.columns.tolist() == expected.columns.astype(str).tolist()
+    assert_array_equal(X, expected)
+
+
+def test_published_faults(reference):
+    folder = reference / "data/formats"
+    with pytest.raises(FileFormatError, match="empty table"):
+        read_matrix(folder / "geo/GSE99709_series_matrix.txt.gz")
+    for reader in (read_matrix, read_clinical):
+        with pytest.raises(FileFormatError, match="15 column annotation"):
+            reader(folder / "gct/modzs_n25x50.gct")

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from sklearn_omics.io import FileFormatError, read_segments, segments_to_genes
+from tests.io.test_matrix import write
+
+SEG = """ID\tchrom\tloc.start\tloc.end\tnum.mark\tseg.mean
+007\t1\t1\t100\t5\t0.5
+007\tX\t5\t9\t2\t-1
+"""
+
+
+def test_other_headings_and_spellings_give_the_same_table(tmp_path):
+    gdc = "Chromosome;Sample;Start;End;Num_Probes;Segment_Mean\n"
+    gdc += "chr1;007;1;100;5;0,5\nchrx;007;5;9;2;-1\n"
+    expected = read_segments(write(tmp_path, SEG))
+    assert expected.iloc[1].tolist() == ["007", "X", 5, 9, 2, -1]
+    pd.testing.assert_frame_equal(read_segments(write(tmp_path, gdc)), expected)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.5", "gain", "line 2.*'gain'"),
+        ("\t9", "\t4", "line 3.*ends before"),
+        ("\t100", "\t", "line 2.*whole"),
+        ("loc.end", "x", "line 1.*the end"),
+    ],
+)
+def test_faults_name_their_line(tmp_path, old, new, message):
+    with pytest.raises(FileFormatError, match=message):
+        read_segments(write(tmp_path, SEG.replace(old, new)))
+
+
+@given(seed=st.integers(0, 999))
+def test_genes_get_the_mean_over_their_covered_bases(seed):
+    rng = np.random.default_rng(seed)
+    bounds = np.sort(rng.choice(100, 12, replace=False))
+    segments = pd.DataFrame(
+        {
+            "start": bounds[:-1] + 1,
+            "end": bounds[1:],
+            "segment_mean": rng.normal(size=11),
+        }
+    )
+    segments = segments.sample(8, random_state=seed).assign(sample="p", chromosome=2)
+    bases = pd.Series(np.nan, range(101))
+    for row in segments.itertuples():
+        bases.loc[row.start : row.end] = row.segment_mean
+    genes = pd.DataFrame(
+        np.sort(rng.integers(100, size=(20, 2))), columns=["start", "end"]
+    )
+    expected = pd.Series(
+        [bases.loc[start:end].mean() for start, end in genes.to_numpy()]
+    ).dropna()
+    assert_allclose(
+        segments_to_genes(segments, genes.assign(chromosome="chr2")).loc["p"], expected
+    )
+
+
+def liver_error(reference, data):
+    ours = segments_to_genes(
+        read_segments(reference / "data/liver_tcga/segments.tsv.gz"),
+        data.expression_features,
+    )
+    assert ours.columns.tolist() == data.copy_number.columns.tolist()
+    return np.abs(
+        ours.loc[data.copy_number.index].fillna(99) - data.copy_number.fillna(99)
+    ).max(axis=None)
+
+
+def test_published_segments(reference, cohort):
+    assert liver_error(reference, cohort("liver_tcga")) <= 5.0001e-5
+    segments = read_segments(reference / "data/formats/seg/lihc_tcga.data_cna_hg19.seg")
+    assert (len(segments), segments["sample"].nunique()) == (1778, 10)
+    with pytest.raises(ValueError, match="inside another"):
+        segments_to_genes(
+            pd.concat([segments] * 2), cohort("liver_tcga").expression_features
+        )
