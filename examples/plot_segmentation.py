@@ -13,9 +13,8 @@ from sklearn_omics.plotting import SegmentsDisplay
 from sklearn_omics.preprocessing import CircularBinarySegmentation
 
 data = load_cohort("coriell")
-cbs = CircularBinarySegmentation(data.cgh_features, smooth=True, undo_sd=3).fit(
-    data.cgh
-)
+positions = data.cgh_features.assign(position=1000 * data.cgh_features["position_kb"])
+cbs = CircularBinarySegmentation(positions, smooth=True, undo_sd=3).fit(data.cgh)
 print(cbs.segments(data.cgh).query("abs(segment_mean) > 0.3").round(2))
 
 # %%

@@ -57,6 +57,7 @@ class Contract:
     continuous = True
     # Iterative fits stop within a tolerance of their optimum.
     refit_tolerance = 1e-7
+    reorder_tolerance = 1e-7
 
     def prepare(self, X):
         return X if self.continuous else np.sign(X.round() // 2)
@@ -162,6 +163,19 @@ class Contract:
     def test_too_many_components_name_the_rank(self, X):
         with pytest.raises(ValueError, match="rank"):
             clone(self.estimator).set_params(n_components=50).fit(X.iloc[:10])
+
+    def test_a_table_past_the_limit_is_refused_before_it_is_read(self):
+        with pytest.raises(ValueError, match="SelectFeatures"):
+            clone(self.estimator).fit(np.broadcast_to(0.0, (10**5, 10**5)))
+
+    @given(seed=st.integers(0, 10_000))
+    def test_the_order_of_columns_does_not_matter(self, seed):
+        X, _ = self.cohort(seed, 40)
+        shuffled = X.iloc[:, np.r_[np.random.default_rng(seed).permutation(90), 90:150]]
+        first, second = (
+            clone(self.estimator).fit_transform(table) for table in (X, shuffled)
+        )
+        assert_allclose(second, first, atol=self.reorder_tolerance)
 
     def test_a_failed_fit_changes_nothing(self, X, model, monkeypatch):
         def interrupt(*args, **kwargs):

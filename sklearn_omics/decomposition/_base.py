@@ -25,6 +25,7 @@ from sklearn_omics._core.messages import check_count, preview, warn
 from sklearn_omics._core.table import Table, as_table
 
 _AUTO_COMPONENTS = 5
+_MAX_SMALLER_SIDE = 20_000
 
 
 class BaseDecomposition(TransformerMixin, OmicsEstimator):
@@ -33,6 +34,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
     n_components_: int
     components_: NDArray
     _prefix: str
+    _max_cells = float("inf")
 
     def _fit(self, table: Table) -> None:
         raise NotImplementedError
@@ -201,6 +203,11 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         }
         return pd.DataFrame(names | columns)
 
+    def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
+        if len(shape := getattr(X, "shape", ())) == 2:
+            _check_size(type(self).__name__, shape, self._max_cells)
+        return super()._read_training(X, y, min_samples=min_samples)
+
     def _learn_cohort(self, table: Table, weights: NDArray | None = None) -> None:
         self.levels_ = table.levels
         self.moments_ = column_moments(table.values, weights, complete=table.complete)
@@ -246,6 +253,7 @@ class LinearDecomposition(BaseDecomposition):
     """A decomposition whose scores are linear in the features of a complete row."""
 
     scorers_: list[BlockScorer]
+    _max_cells = 10**9  # these methods hold working copies of the table
 
     def _scores(self, table: Table) -> NDArray:
         shares = block_shares(self.scorers_, table.values, complete=table.complete)
@@ -268,12 +276,19 @@ def warn_of_padding(n_found: int, n_components: int) -> None:
     )
 
 
-def check_size(estimator: Any, table: Table, *, max_cells: int) -> None:
+def _check_size(method: str, shape: tuple[int, ...], max_cells: float) -> None:
     """Refuse a table that the method could not hold or finish."""
-    if table.values.size > max_cells:
+    if min(shape) > _MAX_SMALLER_SIDE:
         raise ValueError(
-            f"{type(estimator).__name__} takes up to {max_cells:,} values; X has "
-            f"{table.shape[0]:,} x {table.shape[1]:,}. Keep the most variable features "
+            f"{method} needs at most {_MAX_SMALLER_SIDE:,} samples or "
+            f"at most as many features; X has {shape[0]:,} x {shape[1]:,}. "
+            "Keep the most variable features with SelectFeatures(variance_score, "
+            "k=...)."
+        )
+    if shape[0] * shape[1] > max_cells:
+        raise ValueError(
+            f"{method} takes up to {max_cells:,} values; X has "
+            f"{shape[0]:,} x {shape[1]:,}. Keep the most variable features "
             "with SelectFeatures(variance_score, k=...), or use MultipleFactorAnalysis."
         )
 

@@ -17,7 +17,7 @@ from tests.decomposition.recovery import amount_coverage, match, separation_erro
 
 class TestContract(Contract):
     estimator = EnsembleICA(2, random_state=0)
-    refit_tolerance = 2e-3
+    refit_tolerance = reorder_tolerance = 2e-3
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from tests.decomposition.recovery import match, sparse_f1
 class TestContract(Contract):
     estimator = SparseFactorModel(2, random_state=0)
     refit_tolerance = 2e-3
+    reorder_tolerance = 0.05  # scores have unit variance, and the search is local
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,6 @@ from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
-    check_size,
     is_auto,
     require_observed,
     resolve_n_components,
@@ -309,7 +308,6 @@ class EnsembleICA(LinearDecomposition):
         for name in ("max_components", "n_init", "max_iter"):
             check_count(getattr(self, name), name)
         check_number(self.tol, "tol")
-        check_size(self, table, max_cells=10**9)
         table.require_numeric("EnsembleICA")
         genes = np.flatnonzero(self.moments_.std > 0)
         if not len(genes):

@@ -16,7 +16,6 @@ from sklearn_omics._core.table import Table, same_names
 from sklearn_omics.annotation._genome import Loci, NothingLocatedError
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
-    check_size,
     require_observed,
     resolve_n_components,
 )
@@ -213,7 +212,6 @@ class WaveletGSVDShaving(LinearDecomposition):
 
     def _fit(self, table: Table) -> None:
         targets, rank = self._check_parameters()
-        check_size(self, table, max_cells=10**9)
         self.blocks_ = resolve_blocks(self.blocks, table)
         if len(self.blocks_) != 2:
             raise ValueError(

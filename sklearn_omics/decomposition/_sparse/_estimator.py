@@ -25,7 +25,6 @@ from sklearn_omics._core.parallel import draw_seeds, make_rng, parallel_map
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
-    check_size,
     is_auto,
     require_observed,
     resolve_n_components,
@@ -277,7 +276,6 @@ class SparseFactorModel(LinearDecomposition):
 
     def _fit(self, table: Table) -> None:
         self._check_parameters()
-        check_size(self, table, max_cells=10**9)
         table = table.named()
         self.design_columns_ = select_columns(self.design, table, "design")
         features = uncovered({"design": self.design_columns_}, table.shape[1])

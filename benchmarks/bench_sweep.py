@@ -1,0 +1,230 @@
+"""Every estimator through every door, on shapes that no default was set on.
+
+A row gives an estimator's worst speed-up over its peer, among `fit`, `transform` and
+one row. Its detail has our times, and the kind of input that costs most.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import prince
+from sklearn.base import clone
+from sklearn.decomposition import SparsePCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import GridSearchCV, LeaveOneOut
+from sklearn.pipeline import make_pipeline
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+from benchmarks.bench_mfa import PrinceMFA
+from benchmarks.harness import Row, duration, seconds
+from sklearn_omics import (
+    EnsembleICA,
+    MCASupplementary,
+    MultipleFactorAnalysis,
+    SparseFactorModel,
+    WaveletGSVDShaving,
+    feature_selection,
+    interpret,
+    io,
+    join_blocks,
+    preprocessing,
+    survival,
+)
+from sklearn_omics.datasets import make_sparse_factors
+from sklearn_omics.datasets._multiomics import simulate_survival
+
+SHAPES = {"small": (35, 700), "wide": (110, 24_000), "tall": (1500, 160)}
+GENES = [f"gene{number}" for number in range(40)]
+# Each estimator, the kind of values that it takes, and its peer in Python if it has
+# one.
+ESTIMATORS = {
+    "MultipleFactorAnalysis": (MultipleFactorAnalysis(), "values", PrinceMFA()),
+    "MCASupplementary": (MCASupplementary(), "states", prince.MCA(5)),
+    "SparseFactorModel": (
+        SparseFactorModel(random_state=0),
+        "values",
+        SparsePCA(6, alpha=2, method="cd", tol=1e-4),
+    ),
+    "EnsembleICA": (EnsembleICA(random_state=0), "values", None),
+    "WaveletGSVDShaving": (WaveletGSVDShaving(denoise=True), "values", None),
+    "SelectFeatures": (
+        feature_selection.SelectFeatures(feature_selection.cox_score, k=20),
+        "values",
+        SelectKBest(feature_selection.cox_score, k=20).set_output(transform="pandas"),
+    ),
+    "SelectCisCorrelated": (feature_selection.SelectCisCorrelated(20), "values", None),
+    "CohortAligner": (preprocessing.CohortAligner(), "values", None),
+    "WithCovariates": (preprocessing.WithCovariates(covariates=[0, 1]), "values", None),
+    "LogCPM": (preprocessing.LogCPM(), "counts", None),
+    "FoldChangeDiscretizer": (preprocessing.FoldChangeDiscretizer(), "values", None),
+    "CopyNumberDiscretizer": (preprocessing.CopyNumberDiscretizer(), "values", None),
+    "CircularBinarySegmentation": (
+        preprocessing.CircularBinarySegmentation(),
+        "values",
+        None,
+    ),
+    "WaveletDenoiser": (preprocessing.WaveletDenoiser(), "values", None),
+    "SignatureScorer": (
+        preprocessing.SignatureScorer({"a": GENES + [f"x{i}" for i in range(40)]}),
+        "values",
+        None,
+    ),
+    "CoxRegression": (
+        survival.CoxRegression(100),
+        "values",
+        CoxPHSurvivalAnalysis(100),
+    ),
+    "BlockRidgeCox": (survival.BlockRidgeCox(), "values", None),
+    "Pelora": (survival.Pelora(2, horizon="median"), "values", None),
+}
+quickly = partial(seconds, budget=0.1)
+
+
+def inputs(kind, n_samples, n_features):
+    data = make_sparse_factors(
+        n_samples, n_features=n_features, n_factors=6, random_state=2000
+    )
+    values = data.X.to_numpy()
+    values = {
+        "values": values,
+        "states": np.sign(values.round()),
+        "counts": np.exp(5 + values).round(),
+    }[kind]
+    halves = (
+        pd.DataFrame(half, data.X.index, data.X.columns[: n_features // 2])
+        for half in np.hsplit(values, 2)
+    )
+    y = simulate_survival(data.factors[0].to_numpy(), 0.3, np.random.default_rng(2000))
+    return join_blocks(dict(zip(("expr", "cna"), halves, strict=True))), y
+
+
+def doors(estimator, X, y):
+    model, first = clone(estimator), X[:1]
+    times = {"fit": quickly(lambda: model.fit(X, y), warm_up=False)}
+    apply = getattr(model, "transform", None) or model.predict
+    apply(first)
+    return times | {
+        "transform": quickly(lambda: apply(X), warm_up=False),
+        "one row": quickly(lambda: apply(first)),
+    }, model
+
+
+def estimator_row(name, shape):
+    estimator, kind, peer = ESTIMATORS[name]
+    X, y = inputs(kind, *SHAPES[shape])
+    doors(estimator, *inputs(kind, 30, 160))  # loads the compiled code
+    ours, model = doors(estimator, X, y)
+    unnamed = clone(estimator).set_params(
+        **{key: 2 for key in ["blocks"] if key in estimator.get_params()}
+    )
+    if name == "SelectCisCorrelated":
+        unnamed.set_params(block=2)
+    others = {
+        "array": doors(unnamed, X.to_numpy(), y)[0],
+        "float32": doors(estimator, X.astype(np.float32), y)[0],
+    }
+    if name != "CoxRegression":
+        gapped = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+        others["10% missing"] = doors(estimator, gapped, y)[0]
+    penalties = {
+        kind: sum(times.values()) / sum(ours.values()) for kind, times in others.items()
+    }
+    worst = max(penalties, key=penalties.get)
+
+    extra = {}
+    if hasattr(model, "project"):
+        extra["project"] = quickly(
+            lambda other=X.iloc[:, ::-1].copy(): model.project(other)
+        )
+    if shape == "small":
+        steps = (
+            [estimator]
+            if not hasattr(model, "transform")
+            else [estimator, survival.CoxRegression(1000)]
+        )
+        search = GridSearchCV(
+            make_pipeline(*steps), {}, cv=LeaveOneOut(), error_score="raise"
+        )
+        extra["a leave-one-out fold"] = quickly(
+            lambda: search.fit(X, y), warm_up=False
+        ) / len(X)
+    detail = ", ".join(
+        f"{door} {duration(time)}" for door, time in (ours | extra).items()
+    )
+    detail += f"; {worst} costs {penalties[worst]:.1f} times as much"
+    what = "{}, {:,} x {:,}".format(name, *X.shape)
+    # scikit-survival's Cox model forms a matrix of features by features.
+    if peer is None or (name, shape) == ("CoxRegression", "wide"):
+        return Row(
+            f"{what}: seconds to fit and apply",
+            ours["fit"] + ours["transform"],
+            "",
+            detail,
+        )
+    theirs = doors(peer, X, y)[0]
+    door = min(ours, key=lambda door: theirs[door] / ours[door])
+    label = type(peer).__name__.replace("PrinceMFA", "prince").replace("MCA", "prince")
+    return Row(
+        f"{what}: speed-up over {label}, at worst ({door})",
+        theirs[door] / ours[door],
+        ">= 2",
+        detail,
+    )
+
+
+def function_rows():
+    X, y = inputs("values", *SHAPES["wide"])
+    expression, copy_number = (
+        X.filter(like=block).rename(columns=lambda name: name.partition(":")[2])
+        for block in ("expr:", "cna:")
+    )
+    genes, rng = expression.columns, np.random.default_rng(2000)
+    positions = pd.DataFrame(
+        {
+            "chromosome": np.arange(len(genes)) % 22,
+            "position": np.arange(len(genes)) * 2e4,
+        },
+        genes,
+    )
+    sets = {number: rng.choice(genes, 40, replace=False) for number in range(500)}
+    mfa = MultipleFactorAnalysis(10).fit(X)
+    model, classes = make_pipeline(mfa, survival.CoxRegression()).fit(X, y), y["event"]
+    clinical = pd.DataFrame(y, X.index)
+    calls = {
+        "join_blocks": lambda: join_blocks({"expr": expression, "cna": copy_number}),
+        "survival_target": lambda: survival.survival_target(
+            X, clinical, time="time", event="event"
+        ),
+        "aggregate_features": lambda: io.aggregate_features(
+            expression, pd.Series(genes.str[:-1], genes)
+        ),
+        "cyber_t_test": lambda: feature_selection.cyber_t_test(X, classes),
+        "sam_test": lambda: feature_selection.sam_test(X, classes),
+        "variance_explained": lambda: interpret.variance_explained(mfa, X),
+        "over_representation": lambda: interpret.over_representation(mfa, sets),
+        "ranked_enrichment": lambda: interpret.ranked_enrichment(mfa, sets),
+        "project_gene_sets": lambda: mfa.project_gene_sets(X, sets),
+        "local_enrichment": lambda: interpret.local_enrichment(mfa, positions),
+        "copy_number_scan": lambda: interpret.copy_number_scan(
+            mfa, copy_number, positions, X=X
+        ),
+        "coherence_test": lambda: interpret.coherence_test(mfa, expression),
+        "phenotype_association": lambda: interpret.phenotype_association(
+            mfa, clinical, X=X
+        ),
+        "describe_components": lambda: interpret.describe_components(
+            mfa, X, gene_sets=sets, positions=positions
+        ),
+        "risk_report": lambda: interpret.risk_report(model, X[:1], times=365),
+        "signature_table": lambda: interpret.signature_table(model),
+    }
+    for name, call in calls.items():
+        yield Row("{}, {:,} x {:,}: seconds".format(name, *X.shape), quickly(call))
+
+
+def speed():
+    for name in ESTIMATORS:
+        for shape in SHAPES:
+            yield estimator_row(name, shape)
+    yield from function_rows()

@@ -1,0 +1,46 @@
+"""Settings of the manual. ``-t gallery`` runs the examples that need cohorts too."""
+
+from importlib.metadata import version as installed_version
+
+project = "sklearn_omics"
+release = installed_version("sklearn-omics")
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates"]
+default_role = "literal"
+
+autodoc_typehints = "none"
+autosummary_ignore_module_all = False
+numpydoc_class_members_toctree = False
+numpydoc_show_class_members = False
+
+run_everything = tags.has("gallery")  # noqa: F821
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "auto_examples",
+    "filename_pattern": "." if run_everything else "quickstart|plot_shaving_noise",
+    "download_all_examples": False,
+    "within_subsection_order": "FileNameSortKey",
+    "write_computation_times": False,
+}
+
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_show_copyright = False
+html_show_sourcelink = False
+
+
+def skip_foreign(app, what, name, member, skip, options):
+    """Leave out the methods that every scikit-learn estimator, dict or error has."""
+    module = getattr(getattr(member, "fget", member), "__module__", None) or ""
+    return skip or (what == "class" and not module.startswith("sklearn_omics")) or None
+
+
+def setup(app):
+    """Register the filter."""
+    app.connect("autodoc-skip-member", skip_foreign)
