@@ -50,7 +50,9 @@ class PrinceMFA(TransformerMixin, BaseEstimator):
             block: X.filter(like=block).columns.tolist() for block in ("expr:", "cna:")
         }
         self.mean_ = np.nanmean(X.to_numpy(), axis=0)
-        self.mfa_ = prince.MFA(self.n_components).fit(self._filled(X), groups=groups)
+        self.mfa_ = prince.MFA(n_components=self.n_components).fit(
+            self._filled(X), groups=groups
+        )
         return self
 
     def transform(self, X):
@@ -73,7 +75,9 @@ def peer_seconds(X):
             "scannf=FALSE, nf=5)",
             X=X,
         ),
-        "prince": seconds(lambda: prince.MFA(5).fit(X, groups=groups), warm_up=False),
+        "prince": seconds(
+            lambda: prince.MFA(n_components=5).fit(X, groups=groups), warm_up=False
+        ),
         "FactoMineR": r_seconds(
             "library(FactoMineR); X <- as.data.frame(X)",
             f'MFA(X, {halves}, c("s", "s"), ncp=5, graph=FALSE)',

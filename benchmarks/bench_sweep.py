@@ -56,17 +56,27 @@ ESTIMATORS = {
     "SelectCisCorrelated": (feature_selection.SelectCisCorrelated(20), "values", None),
     "CohortAligner": (preprocessing.CohortAligner(), "values", None),
     "WithCovariates": (preprocessing.WithCovariates(covariates=[0, 1]), "values", None),
-    "LogCPM": (preprocessing.LogCPM(), "counts", None),
-    "FoldChangeDiscretizer": (preprocessing.FoldChangeDiscretizer(), "values", None),
-    "CopyNumberDiscretizer": (preprocessing.CopyNumberDiscretizer(), "values", None),
-    "CircularBinarySegmentation": (
-        preprocessing.CircularBinarySegmentation(),
+    "LogCPM": (preprocessing.LogCPM(block="cna"), "counts", None),
+    "FoldChangeDiscretizer": (
+        preprocessing.FoldChangeDiscretizer(block="cna"),
         "values",
         None,
     ),
-    "WaveletDenoiser": (preprocessing.WaveletDenoiser(), "values", None),
+    "CopyNumberDiscretizer": (
+        preprocessing.CopyNumberDiscretizer(block="cna"),
+        "values",
+        None,
+    ),
+    "CircularBinarySegmentation": (
+        preprocessing.CircularBinarySegmentation(block="cna"),
+        "values",
+        None,
+    ),
+    "WaveletDenoiser": (preprocessing.WaveletDenoiser(block="cna"), "values", None),
     "SignatureScorer": (
-        preprocessing.SignatureScorer({"a": GENES + [f"x{i}" for i in range(40)]}),
+        preprocessing.SignatureScorer(
+            {"a": GENES + [f"x{i}" for i in range(40)]}, block="expr"
+        ),
         "values",
         None,
     ),
@@ -118,8 +128,8 @@ def estimator_row(name, shape):
     unnamed = clone(estimator).set_params(
         **{key: 2 for key in ["blocks"] if key in estimator.get_params()}
     )
-    if name == "SelectCisCorrelated":
-        unnamed.set_params(block=2)
+    if "block" in estimator.get_params():
+        unnamed.set_params(block=2 if name == "SelectCisCorrelated" else None)
     others = {
         "array": doors(unnamed, X.to_numpy(), y)[0],
         "float32": doors(estimator, X.astype(np.float32), y)[0],
@@ -134,9 +144,8 @@ def estimator_row(name, shape):
 
     extra = {}
     if hasattr(model, "project"):
-        extra["project"] = quickly(
-            lambda other=X.iloc[:, ::-1].copy(): model.project(other)
-        )
+        reordered = X.iloc[:, ::-1].copy()
+        extra["project"] = quickly(lambda: model.project(reordered))
     if shape == "small":
         steps = (
             [estimator]

@@ -35,7 +35,9 @@ def seconds(work, budget=1.0, warm_up=True):
     times = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        while sum(times) < budget or len(times) < 1 + warm_up:
+        if warm_up:
+            work()
+        while sum(times) < budget or not times:
             start = time.process_time()
             work()
             times.append(time.process_time() - start)

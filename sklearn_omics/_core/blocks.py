@@ -19,6 +19,7 @@ from sklearn_omics._core.table import Table
 Blocks = dict[str, NDArray[np.intp]]
 
 _LOCUS = re.compile(r"(?i:chr(\d+|X|Y|MT?|Un)(_\w+)?):|(\d+|X|Y|MT):\d{3}")
+_MAX_PREFIXES = 20
 _HOW_TO_NAME = (
     "Build the table with join_blocks, whose columns are 'block:feature'. In a "
     "Pipeline, keep those names with set_output(transform='pandas'). For an array, "
@@ -108,6 +109,18 @@ def block_columns(block: Any, table: Table) -> NDArray[np.intp]:
                 "name, and that no earlier step removed all its features."
             )
     return np.sort(np.concatenate([available[name] for name in as_list(block)]))
+
+
+def one_block(block: Any, table: Table, user: str) -> NDArray[np.intp]:
+    """Return the columns for a step that must not mix kinds of measurement."""
+    names = list(prefix_blocks(table.columns)) if block is None else as_list(block)
+    # Very many prefixes are part of the features' own names, as in TP53:R175H.
+    if 1 < len(names) <= _MAX_PREFIXES:
+        raise ValueError(
+            f"{user} works on one block at a time, but got {preview(names)}. Name one, "
+            f"as in block='{names[0]}', and add a step for each other block."
+        )
+    return block_columns(block, table)
 
 
 def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.intp]:

@@ -149,6 +149,11 @@ class CovariateEncoding:
 
     def encode(self, table: Table) -> Table:
         """Return the complete, numeric terms of any samples."""
+        if not table.complete and (gapped := np.isnan(table.values).any(axis=0)).any():
+            warn(
+                f"Missing values of {preview(table.names[gapped])} were replaced by "
+                "their training means, so their own effect is not accounted for."
+            )
         terms, _ = one_hot(match_levels(table, self.levels), drop_first=True)
         values = terms.values[:, self.varies]
         values = np.where(np.isnan(values), self.mean, values)

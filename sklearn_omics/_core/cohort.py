@@ -14,6 +14,7 @@ from sklearn_omics._core.messages import check_number, check_option, preview, wa
 from sklearn_omics._core.table import Table, same_names
 
 MIN_COHORT_SIZE = 20
+_MIN_OBSERVED = 9.5  # fewer values give no usable SD
 _MIN_FEATURES = 10  # fewer give no reliable median
 _MAX_FEATURES = 2000  # more add nothing to it
 _GROSSLY_OFF = 10  # training SDs
@@ -38,7 +39,13 @@ def match_columns(
     Coverage counts the `needed` positions, by default all.
     """
     check_number(min_coverage, "min_coverage", 0, 1)
-    if names is None or table.columns is None or same_names(names, table.columns):
+    if names is None or table.columns is None:
+        return table
+    if same_names(names, table.columns):
+        if not table.complete and table.shape[0] >= MIN_COHORT_SIZE:
+            _refuse_empty_columns(
+                table if needed is None else table.take(needed), min_coverage
+            )
         return table
     sources = pd.Index(table.columns, dtype=object).get_indexer(names)
     aligned = replace(table.take(np.maximum(sources, 0)), columns=names)
@@ -93,7 +100,17 @@ def cohort_moments(table: Table) -> Moments:
             f"{table.shape[0]}. To score fewer, freeze a reference cohort from the "
             "same platform with adapt_to_cohort."
         )
-    return column_moments(table.values, complete=table.complete)
+    moments = column_moments(table.values, complete=table.complete)
+    scarce = (moments.observed > 0) & (
+        moments.observed * table.shape[0] < _MIN_OBSERVED
+    )
+    if (scarce := scarce & platform_columns(table)).any():
+        warn(
+            f"{preview(table.names[scarce])} have too few values in this cohort to be "
+            "standardised, and count as missing."
+        )
+        moments.observed[scarce] = 0
+    return moments
 
 
 def platform_columns(table: Table) -> NDArray[np.bool_]:
@@ -167,6 +184,15 @@ def _check_cohort(scores: NDArray, where: str) -> None:
         )
 
 
+def _refuse_empty_columns(table: Table, min_coverage: float) -> None:
+    # Most columns show a value within a few rows.
+    present = ~np.isnan(table.values[:3]).all(axis=0)
+    if present.mean() < min_coverage:
+        present = ~np.isnan(table.values).all(axis=0)
+    if present.mean() < min_coverage:
+        _check_coverage(table, table.names, present, min_coverage)
+
+
 def _check_coverage(
     table: Table, names: NDArray, present: NDArray, min_coverage: float
 ) -> None:
@@ -187,6 +213,10 @@ def _check_coverage(
     known = {*names, *bare_names(names)}
     if table.samples.astype(str).isin(known).mean() > 0.25:
         remedy = "X looks transposed: samples belong in rows, so pass X.T."
+    elif 2 * pd.Index(names[~present]).isin(table.names).sum() > (~present).sum():
+        remedy = (
+            "Most of the others are there, but empty. Fill them, or lower min_coverage."
+        )
     elif len(known.intersection(bare_names(table.names))) > 2 * present.sum():
         remedy = "The block prefixes differ: use join_blocks with the training names."
     else:

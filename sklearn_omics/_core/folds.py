@@ -193,6 +193,16 @@ def take_rows(X: Any, rows: NDArray) -> Any:
 def fit_clone(estimator: Any, X: Any, y: Any, groups: Any, train: NDArray) -> Any:
     """Fit a fresh copy on training rows; a nested search keeps their groups whole."""
     model = clone(estimator)
-    if groups is None or not (hasattr(model, "refit") and hasattr(model, "cv")):
-        return model.fit(X, y)
-    return model.set_params(cv=make_splits(model.cv, X, y, groups[train])).fit(X, y)
+    for search in _searches(model) if groups is not None else ():
+        if _searches(search.estimator):
+            raise ValueError(
+                "A search inside another search cannot be told the groups. Tune all "
+                "parameters in one search."
+            )
+        search.cv = make_splits(search.cv, X, y, groups[train])
+    return model.fit(X, y)
+
+
+def _searches(model: Any) -> list[Any]:
+    parts = [model, *model.get_params(deep=True).values()]
+    return [part for part in parts if hasattr(part, "refit") and hasattr(part, "cv")]

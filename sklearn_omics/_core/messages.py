@@ -33,7 +33,11 @@ def suggest(name: Any, known: Iterable[Any]) -> str:
     """Return a sentence that offers the closest known name, or else lists them."""
     names = [str(candidate) for candidate in known]
     close = get_close_matches(str(name), names[:5000], n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"There are {preview(names, 8)}."
+    return (
+        f"Did you mean '{close[0]}'?"
+        if close
+        else f"There are {preview(names, 8) or 'none'}."
+    )
 
 
 def component_name(names: Iterable[Any], wanted: Any) -> Any:

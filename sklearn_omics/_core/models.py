@@ -8,6 +8,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
+def is_model(source: Any) -> bool:
+    """Tell an estimator from a table or a list."""
+    return hasattr(type(source), "fit")
+
+
 def flat_steps(model: Any) -> list[Any]:
     """List the estimators that data pass through, in order."""
     if isinstance(model, FrozenEstimator):

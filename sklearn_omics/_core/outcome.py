@@ -180,6 +180,6 @@ def _patient(source: Any, row: int) -> str:
 
 def _missing(what: str, source: Any, row: int) -> ValueError:
     return ValueError(
-        f"{_patient(source, row)} has a missing or unreadable {what}. survival_target "
-        "drops the patients without a usable outcome."
+        f"{_patient(source, row)} has a missing or unreadable {what}. Correct it, or "
+        "make it NaN: survival_target drops the patients without an outcome."
     )

@@ -18,6 +18,14 @@ from sklearn_omics._core.messages import preview
 
 Levels = dict[int, list]
 
+# In lower case: those of R, pandas and spreadsheets, then of GEO, TCGA, the GDC and
+# GCT.
+MISSING_MARKERS = (
+    *("", "na", "n/a", "n.a.", "nan", "<na>", "#n/a", "null", "--", "'--"),
+    *("[not available]", "[not applicable]", "[not evaluated]", "[not reported]"),
+    *("[unknown]", "[discrepancy]", "[pending]", "[completed]", "not reported"),
+)
+
 # Text among more distinct numbers than this is a typing slip, not one more category.
 _MAX_NUMERIC_LEVELS = 10
 _MAX_LABELS_TO_GROUP = 200
@@ -121,6 +129,21 @@ class Table:
     def locate(self, row: int, column: int) -> str:
         """Name a cell in a message."""
         return f"sample '{self.samples[row]}', feature '{self.names[column]}'"
+
+    def require_observed(self, columns: NDArray | None = None) -> None:
+        """Refuse rows that have no value in the given columns, by default in any."""
+        if self.complete:
+            return
+        values = (self if columns is None else self.take(columns)).values
+        empty = np.ones(len(values), dtype=bool)
+        for part in chunks(*values.shape[::-1]):
+            empty &= np.isnan(values[:, part]).all(axis=1)
+            if not empty.any():
+                return
+        raise ValueError(
+            f"Nothing is observed for sample(s) {preview(self.samples[empty])}: every "
+            "feature that the model uses is missing. Drop them."
+        )
 
     def require_numeric(self, user: str) -> None:
         """Refuse categorical columns, on behalf of a named estimator or function."""

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from sklearn_omics._core.blocks import block_columns
+from sklearn_omics._core.blocks import one_block
 from sklearn_omics._core.categories import match_levels
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.linalg import as_slice
@@ -45,7 +45,7 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
             The fitted estimator.
         """
         table = self._read_training(X, y, min_samples=1)
-        self.block_columns_ = block_columns(self.block, table)
+        self.block_columns_ = one_block(self.block, table, type(self).__name__)
         self._fit(self._own_block(table), y)
         return self
 

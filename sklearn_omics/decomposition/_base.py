@@ -20,8 +20,8 @@ from sklearn_omics._core.completion import (
 )
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.ids import check_same_order
-from sklearn_omics._core.linalg import Standardized, chunks, column_moments
-from sklearn_omics._core.messages import check_count, preview, warn
+from sklearn_omics._core.linalg import Standardized, column_moments
+from sklearn_omics._core.messages import check_count, warn
 from sklearn_omics._core.table import Table, as_table
 
 _AUTO_COMPONENTS = 5
@@ -212,7 +212,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         self.levels_ = table.levels
         self.moments_ = column_moments(table.values, weights, complete=table.complete)
         _warn_of_counts(table)
-        require_observed(table, None)
+        table.require_observed()
 
     def _match_levels(self, table: Table) -> Table:
         return match_levels(table, self.levels_)
@@ -234,7 +234,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         )
 
     def _checked_scores(self, table: Table) -> NDArray:
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
         return self._scores(table)
 
     def _output(self, table: Table) -> Any:
@@ -253,6 +253,7 @@ class LinearDecomposition(BaseDecomposition):
     """A decomposition whose scores are linear in the features of a complete row."""
 
     scorers_: list[BlockScorer]
+    scale_: NDArray
     _max_cells = 10**9  # these methods hold working copies of the table
 
     def _scores(self, table: Table) -> NDArray:
@@ -332,28 +333,6 @@ def check_weights(sample_weight: Any, X: Any, n_samples: int) -> NDArray:
             "sample_weight must be finite and non-negative, and not all weights zero."
         )
     return weights
-
-
-def observed_rows(values: NDArray) -> NDArray[np.bool_]:
-    """Mark the rows that have any value, reading no further than it takes."""
-    observed = np.zeros(len(values), dtype=bool)
-    for part in chunks(*values.shape[::-1]):
-        observed |= ~np.isnan(values[:, part]).all(axis=1)
-        if observed.all():
-            break
-    return observed
-
-
-def require_observed(table: Table, columns: NDArray | None) -> None:
-    """Refuse rows that have no value in the given columns."""
-    if table.complete:
-        return
-    observed = observed_rows((table if columns is None else table.take(columns)).values)
-    if not observed.all():
-        raise ValueError(
-            f"Nothing is observed for sample(s) {preview(table.samples[~observed])}: "
-            "every feature that the model uses is missing. Drop them."
-        )
 
 
 def _warn_of_counts(table: Table) -> None:

@@ -16,6 +16,7 @@ from sklearn_omics._core.messages import (
     check_number,
     check_option,
     preview,
+    warn,
 )
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.stats import adjust_p_values
@@ -23,6 +24,7 @@ from sklearn_omics._core.table import Table, as_table
 
 _MIN_GENES_TO_SEARCH = 500
 _CELLS_PER_BATCH = 2**21
+_MAX_LOG_DIFFERENCE = 20
 
 
 class _TwoClasses(NamedTuple):
@@ -50,6 +52,11 @@ class _TwoClasses(NamedTuple):
         return cls(table, codes == 1, classes.tolist())
 
     def tabulate(self, difference: NDArray, **columns: NDArray) -> pd.DataFrame:
+        if (np.abs(difference) > _MAX_LOG_DIFFERENCE).mean() > 0.1:
+            warn(
+                f"Many class means differ by over {_MAX_LOG_DIFFERENCE}, so the data "
+                "look unlogged, and the fold changes are void. Take log2 first."
+            )
         with np.errstate(over="ignore"):
             changes = {"difference": difference, "fold_change": np.exp2(difference)}
         table = pd.DataFrame(

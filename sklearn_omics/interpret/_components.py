@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.categories import one_hot
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
-from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.models import flat_steps, is_model
 from sklearn_omics._core.table import Table, as_pandas, as_table, default_names
 from sklearn_omics.decomposition import (
     MCASupplementary,
     MFATables,
     MultipleFactorAnalysis,
 )
-from sklearn_omics.decomposition._base import BaseDecomposition
+from sklearn_omics.decomposition._base import BaseDecomposition, LinearDecomposition
 from sklearn_omics.preprocessing import WithCovariates
 
 Model = TypeVar("Model")
@@ -87,7 +87,11 @@ class FittedComponents:
         moments = column_moments(terms.values, complete=terms.complete)
         ours = isinstance(self.estimator, BaseDecomposition)
         scale = getattr(self.estimator, "scale_", 1.0) if ours else 1.0
-        factor = (moments.std > 0) * reciprocal(np.asarray(scale))
+        factor = 1.0 * (moments.std > 0)
+        if isinstance(self.estimator, LinearDecomposition):
+            scale = self.estimator.scale_[sources]
+            factor *= self.estimator._modelled_terms()[sources]
+        factor *= reciprocal(np.asarray(scale))
         return Standardized(
             terms.values, moments.mean, factor, None, terms.complete
         ), sources
@@ -125,7 +129,7 @@ class FittedComponents:
 
 def component_scores(source: Any, X: Any) -> pd.DataFrame:
     """Return the scores that a model gives `X`, or check those given instead."""
-    if hasattr(type(source), "fit"):
+    if is_model(source):
         if X is None:
             raise ValueError("A model needs X=, the samples to score. Or pass scores.")
         return FittedComponents(source).read(X)[1]
@@ -150,8 +154,7 @@ class _OtherColumns:
         return self._owner._split(self._owner._read(X))[1].to_output()
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
-        names = self._owner._input_names(input_features)
-        return np.delete(names, self._owner.covariate_columns_)
+        return self._owner._input_names(input_features)[self._owner._rest]
 
 
 def _unfolded(model: Any) -> list[Any]:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import as_list
+from sklearn_omics._core.blocks import as_list, bare_names, show_both_kinds
 from sklearn_omics._core.messages import check_count
+from sklearn_omics._core.models import is_model
 from sklearn_omics._core.table import column_names
 from sklearn_omics.annotation import GeneSets
 from sklearn_omics.annotation._matching import GeneIndex
@@ -37,11 +38,6 @@ class ComponentGenes:
         return weights[self.members[row]].sort_values(key=abs, ascending=False)
 
 
-def is_model(source: Any) -> bool:
-    """Tell an estimator from a table or a list."""
-    return hasattr(type(source), "fit")
-
-
 def component_genes(
     source: Any,
     *,
@@ -50,6 +46,7 @@ def component_genes(
     n_top: int | None = None,
     probe_to_gene: Any = None,
     ranked: bool = False,
+    widen: bool = True,
 ) -> ComponentGenes:
     """Read a fitted model, weights by feature, named gene lists or one list."""
     if n_top is not None:
@@ -60,6 +57,10 @@ def component_genes(
         isinstance(source, pd.Series) and source.dtype.kind == "f"
     ):
         weights, members = _numeric(source), None
+    elif getattr(source, "ndim", 1) > 1:
+        raise ValueError(
+            "Weights need their features' names: pass the model, or its loadings_."
+        )
     elif ranked:
         raise ValueError(
             "A ranking needs a fitted model, or a weight for every gene. To test a "
@@ -68,17 +69,26 @@ def component_genes(
     else:
         return _from_lists(source, universe, block, probe_to_gene)
 
-    columns = column_names(weights.index)
+    columns, values = column_names(weights.index), weights.to_numpy(np.float64)
     rows = np.arange(len(columns))
     if universe is not None:
-        known = GeneIndex(_names(universe)).lookup
-        index = GeneIndex(columns)
-        rows = rows[[name in known for name in index.genes[index.codes]]]
+        measured = _names(universe)
+        rows = rows[pd.Index(bare_names(columns)).isin(bare_names(measured))]
         if not len(rows):
-            raise ValueError("universe holds none of the components' features.")
+            raise ValueError(
+                "universe holds none of the components' features. "
+                + show_both_kinds(measured, columns)
+            )
+        # A measured gene that has no weight still belongs to the background.
+        others = measured[~pd.Index(bare_names(measured)).isin(bare_names(columns))]
+        if widen:
+            rows = np.append(rows, len(columns) + np.arange(len(others)))
+            columns, padding = np.append(columns, others), [(0, len(others)), (0, 0)]
+            values = np.pad(values, padding)
+            members = None if members is None else np.pad(members, padding)
     index = GeneIndex(columns[rows], block, probe_to_gene)
     rows = rows[index.columns]
-    by_gene = _strongest(weights.to_numpy(np.float64)[rows], index)
+    by_gene = _strongest(values[rows], index)
     strength, count = np.abs(by_gene), n_top or min(_DEFAULT_TOP, len(index) // 5 or 1)
     if members is not None and n_top is None:
         strength *= _strongest(members[rows].astype(np.float64), index)

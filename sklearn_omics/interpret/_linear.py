@@ -74,6 +74,15 @@ class LinearForm:
         categories = {int(columns[key]): own for key, own in self.categories.items()}
         return LinearForm(weights, self.intercept, categories)
 
+    def part(self, start: int, stop: int, intercept: float = 0.0) -> LinearForm:
+        """Return the form on a run of the columns."""
+        own = {
+            key - start: value
+            for key, value in self.categories.items()
+            if start <= key < stop
+        }
+        return LinearForm(self.weights[start:stop], intercept, own)
+
     def plus(self, other: LinearForm) -> LinearForm:
         """Add a form on other columns of the same table."""
         return LinearForm(
@@ -100,8 +109,8 @@ def not_linear(
 ) -> ValueError:
     """Make the error for a step that has no weights."""
     return ValueError(
-        f"{type(step).__name__} is not linear in its features, so the model has no "
-        f"table of weights. {remedy}"
+        f"{type(step).__name__} is not linear in its features, or is not a step "
+        f"that can be folded into a table of weights. {remedy}"
     )
 
 
@@ -140,18 +149,18 @@ def _(step: Any, form: LinearForm) -> LinearForm:
 
 @_before.register
 def _(step: WithCovariates, form: LinearForm) -> LinearForm:
-    n_others, columns, n_columns = (
-        len(step.other_names_),
-        step.covariate_columns_,
-        step.n_features_in_,
-    )
+    start, columns = len(step.other_names_), step.covariate_columns_
+    stop, n_columns = start + len(step.encoding_.names), step.n_features_in_
+    others = fold(form.part(0, start, form.intercept), flat_steps(step.transformer_))
     covariates = LinearForm.of_covariates(
-        form.weights[n_others:], step.encoding_, len(columns)
+        form.weights[start:stop], step.encoding_, len(columns)
     )
-    others = LinearForm(form.weights[:n_others], form.intercept, form.categories)
-    others = fold(others, flat_steps(step.transformer_))
-    rest = np.delete(np.arange(n_columns), columns)[: len(others.weights)]
-    return others.placed(rest, n_columns).plus(covariates.placed(columns, n_columns))
+    passed = form.part(stop, len(form.weights)).placed(step.passed_columns_, n_columns)
+    return (
+        others.placed(step._rest, n_columns)
+        .plus(covariates.placed(columns, n_columns))
+        .plus(passed)
+    )
 
 
 def _before_scorers(step: Any, form: LinearForm, levels: Levels) -> LinearForm:

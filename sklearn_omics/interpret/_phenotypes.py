@@ -27,6 +27,7 @@ _COLUMNS = [
     "component",
     "phenotype",
     "kind",
+    "paired",
     "n_samples",
     "effect",
     "highest",
@@ -34,6 +35,9 @@ _COLUMNS = [
     "p_value",
     "p_adjusted",
 ]
+
+
+_MIN_PAIRS = 10
 
 
 @dataclass(frozen=True)
@@ -45,18 +49,33 @@ class _Phenotype:
     values: NDArray  # class codes, ranks or log-rank scores; NaN where missing
     levels: list | None = None
 
-    def basis(self) -> NDArray:
-        """Return the mask of the observed samples, then orthonormal contrasts."""
+    def contrasts(self, strata: NDArray) -> NDArray:
+        """Return orthonormal columns, centred within strata and zero where missing."""
         observed = ~np.isnan(self.values)
         terms = self.values[observed, None]
         if self.kind == "classes":
             terms = (terms == np.unique(terms)[1:]).astype(np.float64)
-        terms = terms - terms.mean(axis=0)
-        contrasts, triangle = np.linalg.qr(terms)
-        basis = np.zeros((len(observed), 1 + terms.shape[1]))
-        basis[observed, 0] = 1
-        basis[observed, 1:] = contrasts * np.sign(triangle.diagonal())
-        return basis
+        left, lengths, right = np.linalg.svd(
+            _centred(terms, strata[observed]), full_matrices=False
+        )
+        rank = np.count_nonzero(lengths > 1e-9 * lengths[0])
+        contrasts = np.zeros((len(observed), rank))
+        contrasts[observed] = left[:, :rank] * np.where(right[:rank, 0] < 0, -1, 1)
+        return contrasts
+
+    def by_patient(self, patient: NDArray) -> tuple[_Phenotype, bool]:
+        """Return the samples to compare within patients, or else the patients."""
+        values = pd.Series(self.values).groupby(patient)
+        n_distinct = values.nunique().to_numpy()
+        varies = n_distinct > 1
+        if (
+            varies.sum() >= min(_MIN_PAIRS, np.count_nonzero(n_distinct) / 2)
+            and varies.any()
+        ):
+            return replace(
+                self, values=np.where(varies[patient], self.values, np.nan)
+            ), True
+        return replace(self, values=np.where(varies, np.nan, values.first())), False
 
 
 def phenotype_association(
@@ -88,8 +107,9 @@ def phenotype_association(
         Endpoints, each with its time and status column, as in
         ``{"os": ("os_days", "os_event")}``.
     groups : Series or array-like of shape (n_samples,), default=None
-        The patient of each sample. A column that varies within patients is permuted
-        within them; any other is tested on the patients' mean scores.
+        The patient of each sample. A column that varies within ten patients, or half
+        of them, is tested within those. Any other is tested on the mean scores of the
+        patients in whom it is constant.
     n_permutations : int, default=9999
         Number of permutations.
     random_state : int, RandomState or Generator, default=0
@@ -99,12 +119,12 @@ def phenotype_association(
     -------
     DataFrame
         One row a ``component`` and ``phenotype``, the most significant first: the
-        ``kind`` of column, ``n_samples``, the ``effect``, the class with the
-        ``highest`` scores, a chi-squared ``statistic`` and its ``p_value`` (by
-        permutation, within patients). ``p_adjusted`` controls the chance of any false
-        finding in the whole table. The effect is a rank correlation: with the second
-        of two classes, with the number or with the hazard; for more classes it is the
-        correlation ratio, which has no sign.
+        ``kind`` of column, whether the test is ``paired``, its ``n_samples``, the
+        ``effect``, the class with the ``highest`` scores, a chi-squared ``statistic``
+        and its ``p_value`` (by permutation, within patients). ``p_adjusted`` controls
+        the chance of any false finding in the whole table. The effect is a rank
+        correlation: with the second of two classes, with the number or with the hazard;
+        for more classes it is the correlation ratio, which has no sign.
 
     Examples
     --------
@@ -122,31 +142,28 @@ def phenotype_association(
     if isinstance(groups, pd.Series):
         groups = rows_for(groups, scores, "groups").iloc[:, 0]
     patient = as_group_codes(groups, len(scores))
-    first = np.unique(patient, return_index=True)[1]
-    within, between = [], []
-    for column in columns:
-        by_patient = pd.Series(column.values).groupby(patient)
-        if (by_patient.nunique() > 1).any():
-            within.append(column)
-        else:
-            between.append(replace(column, values=by_patient.first().to_numpy()))
-
-    means = scores.groupby(patient).mean().to_numpy()
-    designs = (
-        (between, means, np.zeros(len(first))),
-        (within, scores.to_numpy(), patient),
-    )
+    ranks = {
+        paired: rank_rows(values.to_numpy().T).T
+        for paired, values in ((True, scores), (False, scores.groupby(patient).mean()))
+    }
+    # All tests share their shuffles, so that the adjustment sees their correlation.
+    keys = rng.random((n_permutations, len(scores)))
+    between = keys[:, : patient.max() + 1].argsort(axis=1)
     tables, largest = [], np.full(n_permutations, -np.inf)
-    for family, values, strata in designs:
-        if not family or not values.size:
+    for column in columns if scores.size else []:
+        column, paired = column.by_patient(patient)
+        observed = ~np.isnan(column.values)
+        if len(np.unique(column.values[observed])) < 2:
             continue
-        ranks, shuffles = rank_rows(values.T).T, _shuffles(strata, n_permutations, rng)
-        for column in family:
-            table, null = _test(
-                column, ranks - ranks.mean(axis=0), shuffles, family is within
-            )
-            tables.append(table.assign(component=scores.columns))
-            np.maximum(largest, null, out=largest)
+        own, strata, shuffles = ranks[paired], np.zeros(len(observed)), between
+        if paired:
+            own, strata = own[observed], patient[observed]
+            column = replace(column, values=column.values[observed])
+            order = np.argsort(strata + keys[:, observed], axis=1)
+            shuffles = order[:, strata.argsort(kind="stable").argsort()]
+        table, null = _test(column, _centred(own, strata), strata, shuffles, paired)
+        tables.append(table.assign(component=scores.columns))
+        np.maximum(largest, null, out=largest)
     if not tables:
         return pd.DataFrame(columns=_COLUMNS)
     table = pd.concat(tables)
@@ -157,10 +174,8 @@ def phenotype_association(
     )[_COLUMNS]
 
 
-def _shuffles(strata: NDArray, count: int, rng: np.random.Generator) -> NDArray:
-    """Permute the positions within strata, one permutation a row."""
-    shuffled = np.argsort(strata + rng.random((count, len(strata))), axis=1)
-    return shuffled[:, np.argsort(np.argsort(strata, kind="stable"))]
+def _centred(values: NDArray, strata: NDArray) -> NDArray:
+    return values - pd.DataFrame(values).groupby(strata).transform("mean").to_numpy()
 
 
 def _explained(bases: NDArray, ranks: NDArray) -> NDArray:
@@ -173,18 +188,17 @@ def _explained(bases: NDArray, ranks: NDArray) -> NDArray:
 
 
 def _test(
-    column: _Phenotype, ranks: NDArray, shuffles: NDArray, paired: bool
+    column: _Phenotype, ranks: NDArray, strata: NDArray, shuffles: NDArray, paired: bool
 ) -> tuple[pd.DataFrame, NDArray]:
     """Return one phenotype's tests, and each permutation's largest z-score."""
-    basis = column.basis()
+    basis = np.column_stack([~np.isnan(column.values), column.contrasts(strata)])
     n_samples, freedom = int(basis[:, 0].sum()), basis.shape[1] - 1
+    n_free = n_samples - len(np.unique(strata))
 
     def z_scores(share: NDArray) -> NDArray:
         """Put tests of any degrees of freedom on one scale (Wilson and Hilferty)."""
         variance = 2 / (9 * freedom)
-        return (
-            np.cbrt((n_samples - 1) * share / freedom) - 1 + variance
-        ) / variance**0.5
+        return (np.cbrt(n_free * share / freedom) - 1 + variance) / variance**0.5
 
     correlations = _explained(basis[None], ranks)[0]
     share = np.square(correlations).sum(axis=0)
@@ -197,13 +211,14 @@ def _test(
     if column.levels is not None:
         means = pd.DataFrame(ranks).groupby(column.values).mean()
         highest = [column.levels[int(code)] for code in means.idxmax()]
-    statistic = (n_samples - 1) * share
+    statistic = n_free * share
     p_value = (
         (1 + n_reached) / (1 + len(shuffles)) if paired else chdtrc(freedom, statistic)
     )
     table = {
         "phenotype": column.name,
         "kind": column.kind,
+        "paired": paired,
         "n_samples": n_samples,
         "effect": correlations[0] if freedom == 1 else np.sqrt(share),
         "highest": highest,
@@ -217,6 +232,13 @@ def _test(
 def _read(
     frame: pd.DataFrame, survival: Mapping[str, tuple[str, str]]
 ) -> list[_Phenotype]:
+    if not isinstance(survival, Mapping) or any(
+        np.shape(pair) != (2,) for pair in survival.values()
+    ):
+        raise ValueError(
+            "survival must map each endpoint to its time and status columns, as in "
+            "{'os': ('os_days', 'os_event')}."
+        )
     used = [column for pair in survival.values() for column in pair]
     for name in used:
         if name not in frame:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.categories import match_levels
 from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
+from sklearn_omics._core.messages import warn
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.stats import percentile_among
@@ -61,8 +62,9 @@ def risk_report(
         ``event_by_365``; the share of each block's features observed, as in
         ``coverage_expr``; the ``distance`` of the farthest block, as a root mean square
         of training z-scores; and ``unusual``. That flags a distance over 2 (4 in a
-        block of under ten features), or a risk more than one SD outside the training
-        range. ``attrs["cutoffs"]`` suits the Kaplan-Meier Display.
+        block of under ten features), a patient with under a quarter of the features, or
+        a risk more than one SD outside the training range. ``attrs["cutoffs"]`` suits
+        the Kaplan-Meier Display.
 
     Examples
     --------
@@ -94,7 +96,12 @@ def risk_report(
     report = pd.DataFrame({"risk": risk}, table.samples)
     unusual = np.zeros(len(risk), dtype=bool)
     if hasattr(final, "training_"):
-        known = final.training_.risk
+        known, training = final.training_.risk, final.training_
+        if horizons.min() < (earliest := training.time[training.event].min()):
+            warn(
+                f"Time {horizons.min():g} is before the first event in training, at "
+                f"{earliest:g}. Is it in the unit of training?"
+            )
         report["percentile"] = 100 * percentile_among(risk, known)
         unusual = (risk < known.min() - known.std()) | (
             risk > known.max() + known.std()
@@ -109,6 +116,9 @@ def risk_report(
     blocks = covering_blocks(table)
     for name, part in blocks.items():
         report[f"coverage_{name}"] = 1 - np.isnan(table.take(part).values).mean(axis=1)
+    unusual |= np.isnan(table.values).mean(axis=1) > 1 - getattr(
+        first, "min_coverage", 0.25
+    )
     report["distance"] = np.nan
     if hasattr(first, "moments_"):
         table = match_levels(table, first.levels_, unseen="keep")

@@ -60,7 +60,7 @@ def variance_explained(model: Any, X: Any, *, blocks: Any = None) -> pd.DataFram
     explained, totals = matrix.transposed_dot(directions) ** 2, matrix.squared_norms(0)
     rows = []
     for name, positions in groups.items():
-        if not (terms := np.isin(sources, positions)).any():
+        if not totals[terms := np.isin(sources, positions)].any():
             continue
         r2, r2_alone = np.split(
             explained[terms].sum(0) * reciprocal(totals[terms].sum()), 2

@@ -19,7 +19,9 @@ from sklearn_omics.io._values import NumberReader
 _ID_HEADINGS = ("sampleid", "sample", "patientid", "patient", "bcrpatientbarcode")
 _ID_COLUMN = re.compile(r"(?i:(^|[\W_]|sample|patient)(id|barcode)$)|(?i:^_?patient$)")
 _PADDED_NUMBER = re.compile(r"0\d+")
-_MOSTLY = 0.8
+_DECIMAL = re.compile(r"\s*[-+]?\d*([.,]\d+)+([eE][-+]?\d+)?\s*")
+# A column with no more texts than this for each number is meant to be numeric.
+_FEW = 0.2
 
 
 def read_clinical(
@@ -86,6 +88,7 @@ def read_clinical(
     if layout.name:
         ids = grid.names[1 + (layout.n_annotations or 0) :]
         grid.check_names(ids, "sample")
+        numbers.add_markers(layout.missing_markers)
         if layout.name == "GCT":
             for _ in grid:  # its counts can only be checked at the end
                 pass
@@ -94,7 +97,8 @@ def read_clinical(
             for name, (line, cells) in layout.sample_fields.items()
         }
         table = typed_columns(fields, ids, numbers).rename_axis("sample")
-        return table if index is None else table.reset_index().set_index(index)
+        table = table.reset_index()
+        return table.set_index(table.columns[_id_position(source, list(table), index)])
 
     rows = list(grid)
     lines, columns = (
@@ -129,6 +133,11 @@ def typed_columns(
     numbers: NumberReader,
 ) -> pd.DataFrame:
     """Make a table from each field's lines and cells."""
+    if numbers.decimal is None:
+        distinct = {cell for _, cells in fields.values() for cell in cells}
+        numbers.decimal = numbers.find_decimal(
+            UNIT.join(filter(_DECIMAL.fullmatch, distinct))
+        )
     columns = {
         name: _typed(name, lines, cells, numbers)
         for name, (lines, cells) in fields.items()
@@ -153,18 +162,15 @@ def _typed(name: str, lines: list[int], cells: list[str], numbers: NumberReader)
     missing = text.str.lower().isin(numbers.markers).to_numpy()
     seen = text[~missing].unique().tolist()
     if not is_id and not any(map(_PADDED_NUMBER.fullmatch, seen)):
-        decimal = numbers.decimal or numbers.find_decimal(UNIT.join(seen))
-        swap = str.maketrans(",.", ".,") if decimal == "," else {}
-        values, unread = numbers.coerce(text.mask(missing, "").str.translate(swap))
+        values, unread = numbers.coerce(cells)
         if not unread.any():
             whole = (values == np.round(values)).all() and np.abs(values).max(
                 initial=0
             ) < 2**53
             return values.astype(np.int64) if whole else values
-        with_comma = text[unread].str.fullmatch(r"[-\d.,]+").all()
-        if unread.sum() <= max(1, (1 - _MOSTLY) * (~missing).sum()) < len(seen) - 1 or (
-            with_comma and "," in "".join(seen)
-        ):
+        n_numbers = np.count_nonzero(~missing & ~unread)
+        few = unread.sum() <= _FEW * n_numbers
+        if few or all(map(_DECIMAL.fullmatch, text[unread])):
             row = int(unread.argmax())
             warn(
                 f"{numbers.source.where(lines[row])}: found {text[row][:40]!r} in the "

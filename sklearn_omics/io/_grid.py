@@ -5,14 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, zip_longest
 from statistics import median_low
 from typing import Self
 
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.table import MISSING_MARKERS
 from sklearn_omics.io._source import COMMENT_MARKS, N_PREVIEW_ROWS, UNIT, Row, Source
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+# Headings of ids, as `plain_name` spells them.
+FEATURE_HEADING = re.compile(
+    r"(hugo|hgnc|entrez|ensembl|gene|probe|transcript|feature|locus|mirna)(gene|set)?"
+    r"(s|ids?|symbols?|names?)?|symbol|idref|compositeelementref|entitystableid"
+)
+PATIENT_HEADING = re.compile(r"(patient|case|subject)s?(ids?|barcode)?")
+ID_HEADING = re.compile(
+    rf"{FEATURE_HEADING.pattern}|{PATIENT_HEADING.pattern}|sample(s|ids?)?|ids?|name"
+)
 
 
 def plain_name(name: str) -> str:
@@ -136,12 +146,22 @@ def _header_position(head: list[Row]) -> int:
     for position, following in pairwise(wide):
         row, below = head[position], head[following]
         doubtful = row.first.startswith(COMMENT_MARKS) or row.extent < usual
-        if not doubtful or not (
-            below.first.startswith(COMMENT_MARKS) or _is_all_text(below)
-        ):
+        if not doubtful or not _is_heading(below, head[following + 1 :]):
             return position
     return wide[-1] if wide else 0
 
 
-def _is_all_text(row: Row) -> bool:
-    return not any(map(_NUMBER.fullmatch, row.cells))
+def _is_heading(row: Row, later: list[Row]) -> bool:
+    """Say whether a row looks unlike the data under it."""
+    if row.first.startswith(COMMENT_MARKS):
+        return True
+    cells = row.cells
+    if any(map(_NUMBER.fullmatch, cells)):
+        return False
+    columns = list(zip_longest(*(other.cells for other in later), fillvalue=""))
+    if any(name and name in own for name, own in zip(cells, columns, strict=False)):
+        return False
+    return bool(ID_HEADING.fullmatch(plain_name(cells[0]))) or any(
+        name.lower() not in MISSING_MARKERS and any(map(_NUMBER.fullmatch, own))
+        for name, own in zip(cells, columns, strict=False)
+    )

@@ -23,6 +23,7 @@ class Layout:
     n_annotations: int | None = None  # columns between the ids and the values
     # For each field, the line that it starts on and each sample's text.
     sample_fields: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
+    missing_markers: list[str] = field(default_factory=list)
 
 
 def find_layout(
@@ -83,7 +84,8 @@ def _gct(source: Source, version: Row, rows: Iterator[Row]) -> Layout:
         row.first: (row.line, row.text.split(UNIT)[1 + n_annotations :])
         for row in islice(grid, n_fields)
     }
-    return Layout(grid, "GCT", n_annotations, fields)
+    # In version 1.2, -666 is a real intensity.
+    return Layout(grid, "GCT", n_annotations, fields, ["-666"] * (len(counts) == 4))
 
 
 def _geo(source: Source, rows: Iterator[Row], need_values: bool) -> Layout:

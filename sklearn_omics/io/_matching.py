@@ -110,6 +110,8 @@ def samples_to_patients(
                 "several samples. Pass duplicates='first' or 'mean'; or keep the "
                 "samples, and cross-validate with groups=."
             )
+        if duplicates != "first":
+            as_table(X).require_numeric(f"duplicates='{duplicates}'")
         first = ~X.index.duplicated()
         X = X[first] if duplicates == "first" else _combine(X, X.index, duplicates)
     if not kept.all():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 
 import numpy as np
 import pandas as pd
@@ -12,23 +12,24 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.messages import check_count, check_option, preview, warn
 from sklearn_omics.io._clinical import typed_columns
-from sklearn_omics.io._grid import Grid, plain_name
+from sklearn_omics.io._grid import (
+    FEATURE_HEADING,
+    ID_HEADING,
+    PATIENT_HEADING,
+    Grid,
+    plain_name,
+)
 from sklearn_omics.io._layouts import Layout, find_layout
 from sklearn_omics.io._matching import AGGREGATES, aggregate_features
-from sklearn_omics.io._source import UNIT, FilePath, Row, Source
+from sklearn_omics.io._source import N_PREVIEW_ROWS, UNIT, FilePath, Row, Source
 from sklearn_omics.io._values import NumberReader
 
 _BYTES_PER_BATCH = 2**21
-# Headings of feature ids and of what describes them, as `plain_name` spells them.
-_FEATURE_ID = re.compile(
-    r"(hugo|hgnc|entrez|ensembl|gene|probe|transcript|feature|locus|mirna)(gene|set)?"
-    r"(s|ids?|symbols?|names?)?|symbol|idref|compositeelementref|entitystableid"
-)
+# Headings of what describes a feature, as `plain_name` spells them.
 _ANNOTATION = re.compile(
     r"name|description|cytoband|chr|chrom|chromosome|start|end|position|strand|length|"
     r"(gene)?(bio)?type|genetitle|url|confidencestatement"
 )
-_PATIENT_ID = re.compile(r"(patient|case|subject)s?(ids?|barcode)?")
 _SAMPLE_ACCESSION = re.compile(
     r"(TCGA|TARGET|GTEX)[-._]\w+[-._]|GSM\d+$", re.IGNORECASE
 )
@@ -120,13 +121,12 @@ def read_matrix(
         raise source.error(
             f"a {layout.name} file has its samples in columns. Drop samples=."
         )
+    numbers.add_markers(layout.missing_markers)
+    if layout.name is None:
+        grid = layout.grid = _without_row_numbers(grid)
     n_labels = 1 + _count_annotations(layout, n_annotations, samples)
     names = grid.names[n_labels:]
-    if not names or (
-        2 * sum(bool(re.fullmatch(r"-?\d*[.,]\d+|-\d+", name)) for name in names)
-        > len(names)
-        and header is None
-    ):
+    if not names or (header is None and not layout.name and _is_data(grid.names)):
         raise source.error(
             "expected a header that names columns of values, but found "
             f"{preview(grid.names, 4)}. Add one, or give its line with header=.",
@@ -137,6 +137,17 @@ def read_matrix(
     is_hugo = plain_name(grid.names[0]) == "hugosymbol"
     ids = [row[0] or (row[1] if is_hugo and n_labels > 1 else "") for row in labels]
 
+    if (
+        header is None
+        and not layout.name
+        and ID_HEADING.fullmatch(plain_name(ids[0]))
+        and not ID_HEADING.fullmatch(plain_name(grid.names[0]))
+    ):
+        raise source.error(
+            f"this row starts with {ids[0]!r}, as a header does, but line {grid.line} "
+            "could be the header too. Say which with header=.",
+            lines[0],
+        )
     sides = [(ids, lines), (names, [grid.line] * len(names))]
     if (samples or _orientation(layout, ids, names)) == "columns":
         sides, values = sides[::-1], values.T
@@ -170,6 +181,26 @@ def read_matrix(
     return X, typed_columns(cells, ids, numbers)
 
 
+def _is_data(cells: list[str]) -> bool:
+    """Say whether what should be a header is rather a row of values."""
+    corner, *names = cells
+    n_measured = sum(bool(re.fullmatch(r"-?\d*[.,]\d+|-\d+", name)) for name in names)
+    known = not corner or ID_HEADING.fullmatch(plain_name(corner))
+    return 2 * n_measured > len(names) or (not known and all(map(str.isdigit, names)))
+
+
+def _without_row_numbers(grid: Grid) -> Grid:
+    """Drop the unnamed column of row numbers that R and pandas write before the ids."""
+    if grid.names[0] or not ID_HEADING.fullmatch(plain_name(grid.names[1])):
+        return grid
+    head = list(islice(grid.rows, N_PREVIEW_ROWS))
+    grid.rows = chain(head, grid.rows)
+    if not all(row.first.isdigit() for row in head):
+        return grid
+    rows = (Row(row.line, row.text.partition(UNIT)[2]) for row in grid)
+    return Grid(grid.source, grid.line, grid.names[1:], rows)
+
+
 def _count_annotations(layout: Layout, given: int | None, samples: str | None) -> int:
     if given is not None:
         check_count(given, "n_annotations", 0)
@@ -180,7 +211,9 @@ def _count_annotations(layout: Layout, given: int | None, samples: str | None) -
     return len(
         list(
             takewhile(
-                lambda name: _FEATURE_ID.fullmatch(name) or _ANNOTATION.fullmatch(name),
+                lambda name: (
+                    FEATURE_HEADING.fullmatch(name) or _ANNOTATION.fullmatch(name)
+                ),
                 headings,
             )
         )
@@ -196,8 +229,8 @@ def _orientation(layout: Layout, ids: list[str], names: list[str]) -> str:
         > len(side[:100])
         for side in (ids, names)
     )
-    in_rows |= bool(_PATIENT_ID.fullmatch(corner))
-    in_columns |= bool(_FEATURE_ID.fullmatch(corner))
+    in_rows |= bool(PATIENT_HEADING.fullmatch(corner))
+    in_columns |= bool(FEATURE_HEADING.fullmatch(corner))
     if in_rows == in_columns:
         # Xena heads its feature ids "sample", so that word settles nothing.
         raise layout.grid.source.error(

@@ -68,7 +68,8 @@ def leave_one_out_clustering(
         One row a dropped sample. ``n_errors`` counts the other samples in the wrong
         cluster: the measure of Saidi and others, which flatters genes chosen by class.
         ``held_out_error`` says whether the dropped sample lies nearest a wrong
-        cluster's centre, and is honest for every method.
+        cluster's centre, and is honest for every method. Both are NaN where the fold's
+        model finds no component.
 
     Examples
     --------
@@ -89,7 +90,9 @@ def leave_one_out_clustering(
         label="Folds",
         verbose=verbose,
     )
-    return pd.DataFrame(rows, getattr(X, "index", None), ["n_errors", "held_out_error"])
+    return pd.DataFrame(
+        rows, getattr(X, "index", None), ["n_errors", "held_out_error"], float
+    )
 
 
 def permutation_test_components(
@@ -207,6 +210,8 @@ def _represent(
     model = clone(transformer).fit(take_rows(X, train), classes[train])
     if use == "transform":
         return model.transform(X)
+    if use == "denoise" and not getattr(last_step(model)[0], "n_components_", 1):
+        return np.empty((len(classes), 0))
     if use == "denoise":
         final, reaching = last_step(model, X)
         if not hasattr(final, "denoise"):
@@ -225,7 +230,7 @@ def _represent(
 
 def _cluster_without(
     transformer: Any, use: str, X: Any, classes: NDArray, dropped: int
-) -> tuple[int, bool]:
+) -> tuple[float, float]:
     train, n_classes = np.delete(np.arange(len(classes)), dropped), classes.max() + 1
     table = as_table(_represent(transformer, use, X, classes, train), min_features=0)
     table.require_numeric("leave_one_out_clustering")
@@ -235,9 +240,10 @@ def _cluster_without(
     )
     # Principal coordinates keep every distance, in no more columns than samples.
     eigenvalues, axes = spectrum(matrix.gram())
-    points, clusters = axes * np.sqrt(eigenvalues), np.zeros(len(train), dtype=int)
-    if len(eigenvalues):
-        clusters = cut_tree(ward(points[train]), n_classes)[:, 0]
+    if not len(eigenvalues):
+        return np.nan, np.nan
+    points = axes * np.sqrt(eigenvalues)
+    clusters = cut_tree(ward(points[train]), n_classes)[:, 0]
     counts = np.zeros((n_classes, n_classes), dtype=int)
     np.add.at(counts, (clusters, classes[train]), 1)
     pairs = linear_sum_assignment(counts, maximize=True)

@@ -20,7 +20,7 @@ from sklearn_omics._core.folds import (
     make_splits,
     take_rows,
 )
-from sklearn_omics._core.messages import check_number, check_option
+from sklearn_omics._core.messages import check_number, check_option, preview
 from sklearn_omics._core.models import last_step
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.parallel import parallel_map
@@ -132,7 +132,7 @@ def compare_models(
             "Comparing needs two folds or more that each hold out several samples and "
             "an event. Use EventStratifiedKFold; for leave-one-out, cross_val_risk."
         )
-    score_fold = partial(_score_fold, list(models.values()), X, y, groups, horizons)
+    score_fold = partial(_score_fold, models, X, y, groups, horizons)
     scores = np.array(
         parallel_map(score_fold, splits, n_jobs=n_jobs, label="Folds", verbose=verbose)
     )
@@ -161,16 +161,24 @@ def compare_models(
 
 
 def _score_fold(
-    models: list, X: Any, y: NDArray, groups: Any, times: NDArray, split: Split
+    models: Mapping[str, Any],
+    X: Any,
+    y: NDArray,
+    groups: Any,
+    times: NDArray,
+    split: Split,
 ) -> NDArray:
     """Return models x metrics, with NaN where the fold cannot say."""
     train, test = split
     training, held_out, outcome = take_rows(X, train), take_rows(X, test), y[test]
     scores = np.full((len(models), len(_METRICS)), np.nan)
-    for row, model in zip(scores, models, strict=True):
-        final, reaching = last_step(
-            fit_clone(model, training, y[train], groups, train), held_out
-        )
+    for row, (name, model) in zip(scores, models.items(), strict=True):
+        try:
+            fitted = fit_clone(model, training, y[train], groups, train)
+        except Exception as error:
+            error.add_note(f"In model '{name}', holding out rows {preview(test, 3)}.")
+            raise
+        final, reaching = last_step(fitted, held_out)
         risk, areas = predict_risk(final, reaching), []
         if outcome["event"].any():
             with suppress(UndefinedMetricError):

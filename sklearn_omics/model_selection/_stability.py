@@ -142,5 +142,11 @@ def _refit(
     model.set_params(**dict.fromkeys(seeded, int(seed)))
     model.fit(take_rows(X, rows), None if y is None else take_rows(y, rows))
     # A selector may keep other features each time; those left out weigh nothing.
-    first, second = reference.align(_weights(model), axis=0, fill_value=0)
+    weights = _weights(model)
+    if not weights.index.isin(reference.index).any() and len(weights) == X.shape[1]:
+        raise ValueError(
+            "X does not have the feature names that the fitted model has. Pass the "
+            "training table, or an unfitted estimator."
+        )
+    first, second = reference.align(weights, axis=0, fill_value=0)
     return matched_correlations(first.to_numpy().T, second.to_numpy().T)

@@ -62,7 +62,7 @@ class BlockMapDisplay(Display):
         *,
         components: Sequence[Any] = (0, 1),
         supplementary: Mapping[str, Any] | None = None,
-        gene_sets: pd.DataFrame | None = None,
+        gene_sets: Any = None,
         ax: Axes | None = None,
     ) -> Self:
         """Place the blocks and draw them.
@@ -77,8 +77,8 @@ class BlockMapDisplay(Display):
             The horizontal and the vertical axis.
         supplementary : mapping of str to DataFrame or Series, default=None
             More blocks to place.
-        gene_sets : DataFrame, default=None
-            The result of ``project_gene_sets``.
+        gene_sets : GeneSets, mapping or DataFrame, default=None
+            Sets to place, or the result of ``project_gene_sets``.
         ax : Axes, default=None
             Where to draw.
 
@@ -87,7 +87,12 @@ class BlockMapDisplay(Display):
         BlockMapDisplay
             The display, drawn.
         """
-        tables = FittedComponents(estimator).mfa_tables(X, supplementary=supplementary)
+        fitted = FittedComponents(estimator)
+        tables = fitted.mfa_tables(X, supplementary=supplementary)
+        if isinstance(gene_sets, Mapping):
+            gene_sets = fitted.estimator.project_gene_sets(
+                fitted.reaching(X), gene_sets
+            )
         coordinates = pick_components(tables.block_coordinates, components)
         passive = coordinates.index.difference(tables.block_contributions.index)
         return cls(coordinates, passive.tolist(), gene_sets).plot(ax)

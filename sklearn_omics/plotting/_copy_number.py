@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from sklearn_omics._core.blocks import block_columns
+from sklearn_omics._core.blocks import one_block
 from sklearn_omics._core.messages import check_number, suggest
+from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.table import as_table
 from sklearn_omics.annotation._genome import Loci, chromosome_names
 from sklearn_omics.plotting._base import BLUE, GREY, RED, Display
 from sklearn_omics.plotting._genome_axis import GenomeAxis
+from sklearn_omics.preprocessing import CircularBinarySegmentation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from sklearn_omics.preprocessing import CircularBinarySegmentation
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class SegmentsDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: CircularBinarySegmentation,
+        estimator: Any,
         X: Any,
         sample: Any = 0,
         *,
@@ -60,8 +60,8 @@ class SegmentsDisplay(Display):
 
         Parameters
         ----------
-        estimator : CircularBinarySegmentation
-            A fitted segmentation.
+        estimator : estimator
+            A fitted segmentation, or a Pipeline that holds one.
         X : DataFrame or array-like of shape (n_samples, n_features)
             The samples.
         sample : str or int, default=0
@@ -76,6 +76,12 @@ class SegmentsDisplay(Display):
         SegmentsDisplay
             The display, drawn.
         """
+        for step in flat_steps(estimator):
+            if isinstance(estimator := step, CircularBinarySegmentation):
+                break
+            X = step.transform(X) if hasattr(step, "transform") else X
+        else:
+            raise ValueError("This needs a fitted CircularBinarySegmentation.")
         table = estimator._read(X)
         ids = table.samples.tolist()
         if sample not in ids and sample not in range(len(ids)):
@@ -178,7 +184,7 @@ class GainLossDisplay(Display):
         """
         check_number(threshold, "threshold", closed=False)
         table = as_table(X)
-        table = table.take(block_columns(block, table))
+        table = table.take(one_block(block, table, "GainLossDisplay"))
         table.require_numeric("GainLossDisplay")
         loci = Loci.find(positions, table.names)
         values = table.values[:, loci.features]

@@ -258,7 +258,9 @@ class FactorAssociationDisplay(Display):
         table = rows_for(measurements, scores, "measurements")
         scan = Scan.of(scores, table, None, "spearman")
         best = int(np.nan_to_num(np.abs(scan.correlation)).argmax())
-        return cls(scores.iloc[:, 0], table.iloc[:, best]).plot(ax)
+        return cls(scores.iloc[:, 0], table.iloc[:, best].set_axis(scores.index)).plot(
+            ax
+        )
 
     def _layout(self) -> dict[str, Any]:
         return {"figsize": (4.2, 4)}

@@ -124,6 +124,8 @@ class ChromosomeHitsDisplay(Display):
         """The component's rows in genome order, with ``low`` and ``high`` limits."""
         from scipy.stats import binom
 
+        if "n_selected" not in self.table:
+            raise ValueError("The table must come from over_representation.")
         name = component_name(self.table["component"].unique(), self.component)
         rows = self.table[self.table["component"] == name]
         rows = rows.iloc[chromosome_names(rows["gene_set"]).argsort()]

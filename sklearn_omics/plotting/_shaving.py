@@ -150,7 +150,8 @@ class RetainedHeatmapDisplay(HeatmapPanels):
             kept = table.take(columns[support[columns]]).to_frame()
             kept = kept.iloc[scores[name].to_numpy().argsort()]
             names = bare_names(kept.columns.to_numpy())
-            panels[block] = ((kept - kept.mean()) / kept.std()).T.set_axis(names)
+            training = model.moments_.take(columns[support[columns]])
+            panels[block] = ((kept - training.mean) / training.std).T.set_axis(names)
         return cls(panels).plot(ax)
 
 

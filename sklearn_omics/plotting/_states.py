@@ -135,7 +135,11 @@ class StateMapDisplay(Display):
                 ax.scatter(*self.states[signs == sign].to_numpy().T, **(own | style))
         if len(self.covariates):
             ax.scatter(
-                *self.covariates.to_numpy().T, 40, "black", "D", label="covariate"
+                *self.covariates.to_numpy().T,
+                40,
+                "black",
+                marker="D",
+                label="covariate",
             )
         if self.wedge is not None:
             direction, width = self.wedge

@@ -5,6 +5,7 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
@@ -160,7 +161,8 @@ def adapt_to_cohort(model: Any, reference: Any) -> Any:
     """Freeze another platform's means and SDs into a copy of a fitted Pipeline.
 
     The copy scores that platform's patients one at a time, each the same alone as in
-    any batch. No outcome is used. A clinical block is left as it is.
+    any batch. No outcome is used. A clinical block, and the covariates that later steps
+    declare, are left as they are.
 
     Parameters
     ----------
@@ -190,11 +192,18 @@ def adapt_to_cohort(model: Any, reference: Any) -> Any:
     True
     """
     adapted = deepcopy(model)
-    aligner, *_ = flat_steps(adapted)
+    aligner, *later = flat_steps(adapted)
     if not isinstance(aligner, CohortAligner):
         raise ValueError(
             f"The model starts with {type(aligner).__name__}. Fit a Pipeline whose "
             "first step is CohortAligner()."
         )
-    aligner.reference_ = cohort_moments(aligner._match(reference))
+    table = aligner._match(reference)
+    own, training = cohort_moments(table), aligner.moments_
+    # Giving covariates their training moments leaves them as they are.
+    kept = np.zeros(table.shape[1], dtype=bool)
+    for step in later:
+        if len(columns := getattr(step, "_covariate_columns", ())):
+            kept |= pd.Index(table.names).isin(step._input_names()[columns])
+    aligner.reference_ = Moments(*np.where(kept, training, own))
     return adapted

@@ -13,7 +13,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
-from sklearn_omics._core.messages import check_option, preview, warn
+from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.table import Table, as_table
 
 
@@ -31,6 +31,9 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         the covariates alone.
     covariates : str or list, default="clin"
         A block, or columns by name or position.
+    passthrough : str or list, default=None
+        Columns to append as they are, neither encoded nor imputed: a Cox model's
+        strata, say.
 
     Attributes
     ----------
@@ -53,9 +56,16 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
     ['mfa0', 'mfa1', 'clin:age', 'clin:stage=II', 'clin:stage=III']
     """
 
-    def __init__(self, transformer: Any = None, *, covariates: Any = "clin") -> None:
+    def __init__(
+        self,
+        transformer: Any = None,
+        *,
+        covariates: Any = "clin",
+        passthrough: Any = None,
+    ) -> None:
         self.transformer = transformer
         self.covariates = covariates
+        self.passthrough = passthrough
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the transformer, and learn the covariates' levels and means.
@@ -92,7 +102,9 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
             The transformer's output, then the covariates.
         """
         table = self._read_training(X, y)
-        self.covariate_columns_ = select_columns(self.covariates, table, "covariates")
+        self.passed_columns_ = select_columns(self.passthrough, table, "passthrough")
+        covariate_columns = select_columns(self.covariates, table, "covariates")
+        self.covariate_columns_ = np.setdiff1d(covariate_columns, self.passed_columns_)
         covariates, others = self._split(table)
         self.encoding_ = CovariateEncoding.learn(covariates)
         self.transformer_: Any = None
@@ -136,15 +148,23 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         ndarray of str
             The transformer's names, then the covariates'.
         """
-        self._input_names(input_features)
-        return np.concatenate([self.other_names_, self.encoding_.names])
+        passed = self._input_names(input_features)[self.passed_columns_]
+        return np.concatenate([self.other_names_, self.encoding_.names, passed])
 
     def _split(self, table: Table) -> tuple[Table, Table]:
-        positions = self.covariate_columns_
-        rest = uncovered({"covariates": positions}, table.shape[1])
-        rest = rest[:0] if isinstance(self.transformer, str) else rest
         others = table.named() if self.transformer is None else table
-        return table.named().take(positions), others.take(rest)
+        return table.named().take(self.covariate_columns_), others.take(self._rest)
+
+    @property
+    def _covariate_columns(self) -> NDArray:
+        return np.append(self.covariate_columns_, self.passed_columns_)
+
+    @property
+    def _rest(self) -> NDArray:
+        """The columns that go to the transformer."""
+        apart = {"covariates": self.covariate_columns_, "passed": self.passed_columns_}
+        rest = uncovered(apart, self.n_features_in_)
+        return rest[:0] if isinstance(self.transformer, str) else rest
 
     def _named(self, output: Any) -> Table:
         table = as_table(output, min_features=0)
@@ -157,11 +177,8 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         return replace(table, columns=np.asarray(names, dtype=object))
 
     def _join(self, others: Table, covariates: Table, source: Table) -> Any:
-        if (gapped := np.isnan(covariates.values).any(axis=0)).any():
-            warn(
-                f"Missing values of {preview(covariates.names[gapped])} were replaced "
-                "by their training means."
-            )
         joined = others.beside(self.encoding_.encode(covariates))
+        if len(self.passed_columns_):
+            joined = joined.beside(source.named().take(self.passed_columns_))
         columns = None if source.columns is None else joined.columns
         return replace(joined, columns=columns, index=source.index).to_output()

@@ -18,6 +18,7 @@ from sklearn_omics._core.transformer import BlockTransformer
 # A value on a cut counts as altered, also after rounding.
 _ROUNDING = 1e-9
 _MAX_LOG_VALUE = 100
+_MAX_LOG_CHANGE = 10
 
 
 class FoldChangeDiscretizer(BlockTransformer):
@@ -81,7 +82,14 @@ class FoldChangeDiscretizer(BlockTransformer):
 
     def _transform(self, table: Table) -> NDArray:
         cut = np.log2(self.fold)
-        return _states(table.values - self.reference_, [-cut, cut])
+        changes = table.values - self.reference_
+        far = np.abs(changes[:, :: table.shape[1] // 500 + 1]) > _MAX_LOG_CHANGE
+        if table.shape[1] > 20 and (off := far.mean(axis=1) > 0.5).any():
+            raise ValueError(
+                f"Most genes of sample(s) {preview(table.samples[off], 3)} are over a "
+                "thousandfold from their reference. Put them on training's log2 scale."
+            )
+        return _states(changes, [-cut, cut])
 
     def _control_levels(self, table: Table) -> NDArray:
         reference = self.reference

@@ -110,7 +110,13 @@ class SignatureScorer(TransformerMixin, OmicsEstimator):
                 for position in lookup.get(gene, ())
                 if self.scale_[position]
             }
-            coverage[name] = len({gene for gene, _ in found}) / max(len(weights), 1)
+            n_found = len({gene for gene, _ in found})
+            if n_found < len(found):
+                raise ValueError(
+                    f"Genes of signature '{name}' are in several blocks, which should "
+                    "not be averaged. Choose one with block=."
+                )
+            coverage[name] = n_found / max(len(weights), 1)
             if found and coverage[name] >= self.min_coverage:
                 positions = np.array([position for _, position in found])
                 columns[name] = self._column(

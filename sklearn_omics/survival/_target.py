@@ -12,7 +12,14 @@ from sklearn_omics._core.blocks import as_list, bare_names
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.messages import check_number, preview, suggest, warn
 from sklearn_omics._core.outcome import Outcome, as_events, as_outcome, as_times
-from sklearn_omics._core.table import as_pandas, column_names, level_key
+from sklearn_omics._core.table import (
+    MISSING_MARKERS,
+    as_pandas,
+    column_names,
+    level_key,
+)
+
+_UNKNOWN = {*MISSING_MARKERS, "unknown"}
 
 
 def survival_target(
@@ -80,8 +87,11 @@ def survival_target(
     _refuse_outcome_among_features(X, [time, event])
 
     rows = rows_for(clinical, X, "the clinical table")
-    rows = rows[[event, time]].replace(r"^\s*$", np.nan, regex=True)
-    usable = rows.notna().all(axis=1).to_numpy()
+    rows = rows[[event, time]]
+    unknown = rows.astype(object).map(
+        lambda cell: str(cell).strip().lower() in _UNKNOWN
+    )
+    usable = (rows.notna() & ~unknown).all(axis=1).to_numpy(bool)
     kept = rows[usable]
     status = _decode(kept[event], event_value)
     outcome = as_outcome(Outcome(status, as_times(kept[time], kept) * time_scale))
@@ -110,6 +120,8 @@ def _decode(status: pd.Series, event_value: Any) -> NDArray[np.bool_]:
             f"'{status.name}' also holds {preview(status[variants].unique())}, which "
             "would count as censored. List every spelling in event_value."
         )
+    if len(censored := status[~events].unique()) > 1:
+        warn(f"{preview(censored)} in '{status.name}' all count as censored.")
     return events
 
 

@@ -17,7 +17,13 @@ from tests.decomposition.recovery import amount_coverage, match, separation_erro
 
 class TestContract(Contract):
     estimator = EnsembleICA(2, random_state=0)
-    refit_tolerance = reorder_tolerance = 2e-3
+    refit_tolerance = 2e-3
+
+    def test_the_order_of_columns_does_not_matter(self, planted, ica):
+        # The common cohort has Gaussian loadings, which leave the rotation free.
+        shuffled = planted.X.sample(frac=1, axis=1, random_state=0)
+        scores = EnsembleICA(random_state=0).fit_transform(shuffled)
+        assert_allclose(scores, ica.transform(planted.X), atol=self.refit_tolerance)
 
 
 @pytest.fixture(scope="module")

@@ -258,3 +258,16 @@ def test_the_papers_flow_is_one_tunable_pipeline():
     ).fit(X, y)
     assert np.corrcoef(search.predict(X), data.carriers)[0, 1] > 0.9
     assert set(genes_for_state(search, "type=a")["gene"][:20]) < set(data.genes)
+
+
+def test_v_tests_on_other_samples_use_their_own_centre(states):
+    mca = MCASupplementary(1).fit(states.drop(columns="grade"))
+    high = states[mca.project(states)["mca0"] > 0]
+    classes = pd.Series(np.arange(len(high)) % 2, high.index, name="side").astype(
+        "category"
+    )
+    v_tests = mca.tables(high, supplementary=classes).supplementary_v_tests["mca0"]
+    expected = mca.project(high)["mca0"].corr(classes.astype(int)) * np.sqrt(
+        len(high) - 1
+    )
+    assert_allclose(v_tests, [-expected, expected])

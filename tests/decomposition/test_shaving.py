@@ -162,3 +162,16 @@ def test_the_first_breast_component_holds_erbb2(cohort):
     assert {
         block for block, clone in kept if positions.loc[clone, "symbol"] == "ERBB2"
     } == {"expr", "cgh"}
+
+
+def test_absent_genes_do_not_shift_the_cohort():
+    data = make_amplicons(60, noise=0.1, random_state=0)
+    X = data.X + np.random.default_rng(0).normal(8, 1, 3000)
+    model = WaveletGSVDShaving(positions=data.positions).fit(X)
+    with pytest.warns(UserWarning, match="coverage"):
+        assert (
+            abs(
+                model.project(X.sample(frac=0.9, axis=1, random_state=0)).mean().iloc[0]
+            )
+            < 0.02
+        )

@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_omics import SparseFactorModel
 from sklearn_omics.datasets import make_multiomics, make_sparse_factors
+from sklearn_omics.interpret import over_representation, variance_explained
 from sklearn_omics.survival import CoxRegression
 from tests.contract import Contract
 from tests.decomposition.recovery import match, sparse_f1
@@ -105,7 +106,9 @@ def test_a_known_batch_is_not_a_factor(planted):
     assert np.abs(model.design_effects_.loc["batch=b"][:900] - effects).mean() < 0.04
     scores = model.transform(X.assign(batch=batch))
     assert np.abs(match(scores.T, planted.factors.T)[2]).min() > 0.85
-    assert model.project(X).shape == (200, 6)
+    assert 0.1 < variance_explained(model, X.assign(batch=batch))["r2"].sum() < 1
+    with pytest.warns(UserWarning, match="Missing values of 'batch'"):
+        model.project(X)
 
 
 def test_seeds_grow_into_their_factor(planted):
@@ -116,6 +119,8 @@ def test_seeds_grow_into_their_factor(planted):
     recruited = planted.X.columns[model.modelled_]
     assert genes.isin(recruited).mean() > 0.9
     assert (planted.loadings.loc[recruited] != 0).any(axis=1).mean() > 0.98
+    table = over_representation(model, {"planted": genes})
+    assert table["p_value"].min() < 1e-50
     capped = SparseFactorModel(seed_features=genes[:12], max_features=30).fit(planted.X)
     assert capped.modelled_.sum() == 30
     with pytest.raises(ValueError, match=r"'TP53'.*'gene0'"):

@@ -143,3 +143,11 @@ def test_hallmarks_mark_breast_factors(cohort, reference):
     best = table.groupby("gene_set")["p_adjusted"].min()
     for name in ("E2F_TARGETS", "INTERFERON_GAMMA_RESPONSE", "ESTROGEN_RESPONSE_EARLY"):
         assert best[f"HALLMARK_{name}"] < 0.01
+
+
+def test_genes_without_a_weight_stay_in_the_background():
+    row = over_representation(
+        pd.Series(1.0, GENES[:10]), {"a": GENES[:20]}, universe=GENES
+    ).iloc[0]
+    assert (row["n_selected"], row["n_genes"]) == (10, 20)
+    assert row["p_value"] == pytest.approx(stats.hypergeom.sf(9, 600, 20, 10))

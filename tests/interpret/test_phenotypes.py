@@ -94,3 +94,31 @@ def test_useless_columns_are_named(study):
         assert len(phenotype_association(study.factors, clinical)) == 3
     with pytest.raises(ValueError, match="no column 'os'"):
         phenotype_association(study.factors, clinical, survival={"os": ("os", "age")})
+
+
+def test_a_partly_paired_column_does_not_drown_the_others():
+    rng, patient = np.random.default_rng(0), np.r_[0:100, 0:15]
+    clinical = pd.DataFrame(
+        {"tumour": np.r_[np.arange(100) < 60, [False] * 15], "sex": patient % 2}
+    )
+    scores = rng.standard_normal((115, 2)) + clinical.to_numpy(float) * [5, 1.5]
+    table = phenotype_association(scores, clinical, groups=patient)[:2].set_index(
+        "phenotype"
+    )
+    assert table[["paired", "n_samples"]].T.to_dict("list") == {
+        "sex": [False, 100],
+        "tumour": [True, 30],
+    }
+    assert table["p_adjusted"].max() < 0.01
+
+
+def test_one_discordant_patient_is_left_out():
+    classes = np.arange(101) % 2
+    row = phenotype_association(
+        classes + np.linspace(0, 1, 101), classes, groups=np.r_[0:100, 1]
+    ).iloc[0]
+    assert (row["paired"], row["n_samples"], row["p_value"] < 1e-10) == (
+        False,
+        99,
+        True,
+    )

@@ -40,7 +40,11 @@ LINEAR = {
         Pelora(3, clinical="clin", horizon=500),
         COX,
     ],
-    "signature": [SignatureScorer({"a": {"gene1": 2, "gene2": -1}}), COX],
+    "signature": [SignatureScorer({"a": {"gene1": 2, "gene2": -1}}, block="expr"), COX],
+    "passed": [
+        WithCovariates(MultipleFactorAnalysis(2), passthrough="clin:stage"),
+        COX,
+    ],
     "selector": [SelectFeatures(cox_score, k=5, block=["expr", "cna"]), COX],
     "pca": [
         WithCovariates(make_pipeline(StandardScaler(), PCA(3, whiten=True))),
@@ -151,3 +155,25 @@ def test_groups_are_frozen_and_strange_profiles_flagged(data):
         True,
         False,
     ]
+
+
+def test_adapting_leaves_declared_covariates_and_drops_scarce_genes(data):
+    X = data.X.rename(columns=lambda name: name.replace("clin:", "patient:"))
+    model = make_pipeline(CohortAligner(), BlockRidgeCox(covariates="patient")).fit(
+        X, data.y
+    )
+    older = X.assign(**{"patient:age": X["patient:age"] + 20})
+    older.iloc[2:, 0] = np.nan
+    with pytest.warns(UserWarning, match="'expr:gene0' have too few values"):
+        aligned = adapt_to_cohort(model, older)[0].transform(older)
+    assert_allclose(aligned["patient:age"], older["patient:age"])
+    assert aligned["expr:gene0"].isna().all()
+
+
+def test_empty_columns_count_as_absent(data):
+    model = make_pipeline(CohortAligner(), BlockRidgeCox()).fit(data.X, data.y)
+    sparse = data.X.iloc[:, :3].reindex(columns=data.X.columns)
+    with pytest.raises(ValueError, match="there, but empty"):
+        model.predict(sparse)
+    with pytest.warns(UserWarning, match="unit of training"):
+        assert risk_report(model, sparse[:1], times=1e-3)["unusual"].all()

@@ -119,3 +119,17 @@ def test_probes_become_genes():
     assert summed.fillna(-1).to_dict("list") == {"A": [3, 3], "B": [-1, -1]}
     with pytest.raises(ValueError, match=r"'A'.*'10'"):
         aggregate_features(X, {"A": 10})
+
+
+@pytest.mark.parametrize("corner", ["", "#id\t"])
+def test_a_table_of_text_keeps_its_first_patient(tmp_path, corner):
+    table = read_clinical(
+        write(tmp_path, f"{corner}sex\ttype\np1\tf\tLumA\np2\tm\tHer2\n")
+    )
+    assert table.to_dict("index")["p1"] == {"sex": "f", "type": "LumA"}
+
+
+def test_a_point_among_decimal_commas_is_not_guessed(tmp_path):
+    with pytest.warns(UserWarning, match=r"line 2.*'1\.234'"):
+        table = read_clinical(write(tmp_path, "id;days;bmi\nA;1.234;22,5\nB;850;27,1"))
+    assert table.loc["A"].tolist() == ["1.234", 22.5]

@@ -158,3 +158,27 @@ def test_published_faults(reference):
     for reader in (read_matrix, read_clinical):
         with pytest.raises(FileFormatError, match="15 column annotation"):
             reader(folder / "gct/modzs_n25x50.gct")
+
+
+@pytest.mark.parametrize(
+    ("text", "marker"),
+    [
+        ("gene,a\nA,-999.0\nB,n/a", -999),
+        ("gene;a\nA;-99,9\nB;n.a.", "-99,9"),
+        ("gene;a;b\nA;.;0,5\nB;;1", "."),
+        ("#1.3\n2\t1\t1\t0\ng\td\ta\nA\tx\t-666\nB\tx\tNaN", ()),
+    ],
+)
+def test_markers_are_missing_however_they_are_written(tmp_path, text, marker):
+    assert read_matrix(write(tmp_path, text), na_values=marker).loc["a"].isna().all()
+
+
+def test_row_numbers_are_dropped_and_doubtful_headers_refused(tmp_path):
+    numbered = '"","gene","a"\n"1","TP53",1\n"2","MYC",2\n'
+    assert read_matrix(write(tmp_path, numbered)).loc["a"].to_dict() == {
+        "TP53": 1,
+        "MYC": 2,
+    }
+    for text in ("ENSG01\t10\nENSG02\t5\n", "Counts, batch, 2\ngene,101,102\nA,1,2\n"):
+        with pytest.raises(FileFormatError, match="header="):
+            read_matrix(write(tmp_path, text), samples="columns")

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 
 from sklearn_omics import MultipleFactorAnalysis
+from sklearn_omics._core.folds import fit_clone
 from sklearn_omics.metrics import concordance_scorer
 from sklearn_omics.model_selection import EventStratifiedKFold, compare_models
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression
@@ -50,3 +51,20 @@ def test_folds_that_cannot_compare_are_refused(study):
         compare_models(MODELS, study.X, study.y, cv=KFold(), groups=np.arange(80) % 40)
     with pytest.raises(ValueError, match="unit of y"):
         compare_models(MODELS, study.X, study.y, times=1e6)
+
+
+def test_a_search_inside_a_pipeline_keeps_patients_whole(study):
+    search, patient = (
+        GridSearchCV(CoxRegression(), {"alpha": [1]}, cv=3),
+        np.arange(80) % 40,
+    )
+    pipeline = make_pipeline(MultipleFactorAnalysis(2), search)
+    fitted = fit_clone(pipeline, study.X, study.y, patient, np.arange(80))
+    assert all(
+        set(patient[train]).isdisjoint(patient[test]) for train, test in fitted[-1].cv
+    )
+
+
+def test_a_failing_model_is_named(study):
+    with pytest.raises(ValueError, match="In model 'plain'"):
+        compare_models({"plain": CoxRegression()}, study.X, study.y)

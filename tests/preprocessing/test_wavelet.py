@@ -70,3 +70,8 @@ def test_any_row_is_treated_alone_and_in_proportion(wavelet, width, seed, scale)
 def test_a_segmented_row_is_unchanged():
     X = np.repeat([[0, 0.5, 3, 0]], [30, 20, 1, 30], axis=1)
     assert_array_equal(WaveletDenoiser().fit_transform(X), X)
+
+
+def test_blocks_are_never_mixed():
+    with pytest.raises(ValueError, match="block='expr'"):
+        WaveletDenoiser().fit(make_amplicons(random_state=0).X)

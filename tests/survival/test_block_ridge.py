@@ -112,3 +112,12 @@ def test_blocks_and_covariates_in_any_form(study):
     )
     with pytest.raises(ValueError, match="'flat' is constant"):
         BlockRidgeCox().fit(study.X.assign(**{"flat:a": 1.0}), study.y)
+
+
+def test_gapped_training_rows_get_their_recorded_risks():
+    data = make_multiomics(missing=0.4, random_state=0)
+    data.X.iloc[:5, :150] = np.nan
+    model = BlockRidgeCox().fit(data.X, data.y)
+    assert_allclose(np.sort(model.predict(data.X)), np.sort(model.training_.risk))
+    filled = model.predict(data.X.fillna(data.X.mean()))
+    assert model.predict(data.X)[5:].std() == pytest.approx(filled[5:].std(), rel=0.03)

@@ -61,3 +61,21 @@ def test_bad_tables_name_the_cause():
         survival_target(X, clinical, time="day", event="status")
     with pytest.raises(ValueError, match="same order"):
         CoxRegression(1.0).fit(X, clinical[::-1])
+
+
+def test_an_unknown_status_is_not_censoring():
+    clinical = pd.DataFrame(
+        {
+            "days": [1, 2, 3, "[Not Available]", 5],
+            "status": ["Dead", "Alive", "Unknown", "Dead", "Lost"],
+        }
+    )
+    with pytest.warns(UserWarning, match=r"kept 3 of 5|'Alive', 'Lost'") as caught:
+        _, y = survival_target(
+            clinical[[]].assign(a=1),
+            clinical,
+            time="days",
+            event="status",
+            event_value="Dead",
+        )
+    assert (y.tolist(), len(caught)) == ([(True, 1), (False, 2), (False, 5)], 2)

@@ -26,7 +26,6 @@ from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
     is_auto,
-    require_observed,
     resolve_n_components,
     warn_of_padding,
 )
@@ -270,7 +269,7 @@ class EnsembleICA(LinearDecomposition):
 
     def _read_samples(self, X: Any) -> Table:
         table = self._match_levels(self._read(X))
-        require_observed(table, None)
+        table.require_observed()
         return table
 
     def _scores_and_offset(self, table: Table) -> NDArray:

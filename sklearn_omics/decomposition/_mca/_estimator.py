@@ -20,7 +20,13 @@ from sklearn_omics._core.categories import (
 from sklearn_omics._core.completion import block_shares, scoring_groups
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.ids import rows_for
-from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, sum_signs
+from sklearn_omics._core.linalg import (
+    Standardized,
+    chunks,
+    column_moments,
+    reciprocal,
+    sum_signs,
+)
 from sklearn_omics._core.messages import check_option, preview
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics.decomposition._axes import principal_axes
@@ -28,7 +34,6 @@ from sklearn_omics.decomposition._base import (
     BaseDecomposition,
     check_weights,
     is_auto,
-    require_observed,
     resolve_n_components,
 )
 from sklearn_omics.decomposition._mca._states import (
@@ -161,7 +166,10 @@ class MCASupplementary(BaseDecomposition):
         check_option(self.method, "method", ("indicator", "burt", "adjusted"))
         table = self._read_training(X, y).named()
         weights = check_weights(sample_weight, X, table.shape[0])
-        weights = weights / weights.sum()
+        self.effective_size_, weights = (
+            _effective_size(weights),
+            weights / weights.sum(),
+        )
         passive = select_columns(self.supplementary, table, "supplementary")
         self.active_columns_ = uncovered({"supplementary": passive}, table.shape[1])
         if not len(self.active_columns_):
@@ -169,7 +177,7 @@ class MCASupplementary(BaseDecomposition):
                 "Every column is supplementary: at least one must be active."
             )
         self._learn_cohort(table, weights)
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
 
         active = table.take(self.active_columns_)
         states, codes = _learn_states(active, weights)
@@ -248,8 +256,8 @@ class MCASupplementary(BaseDecomposition):
             Labelled DataFrames.
         """
         table = self._align(X).named()
-        weights = check_weights(sample_weight, X, table.shape[0])
-        total, weights = weights.sum(), weights / weights.sum()
+        given = check_weights(sample_weight, X, table.shape[0])
+        weights = given / given.sum()
         scores, own = self._checked_scores(table), self.categories_
         unit_scores, codes = (
             scores / np.sqrt(self.variances_),
@@ -264,26 +272,26 @@ class MCASupplementary(BaseDecomposition):
         extra = extra.take(np.flatnonzero(~np.isnan(extra.values).all(axis=0)))
         if supplementary is not None:
             extra = extra.beside(as_table(rows_for(supplementary, X, "supplementary")))
-        laid, correlations = _lay_over(extra, weights, unit_scores)
+        laid = _lay_over(extra, weights, unit_scores)[0]
+        # Other samples have a centre and a spread of their own, which tests must use.
+        spread = column_moments(scores, weights)
+        own_scores = (scores - spread.mean) * reciprocal(spread.std)
+        tested, correlations = _lay_over(extra, weights, own_scores)
 
         def describe(
-            prefix: str, placed: Categories, codes: NDArray, passive: bool
+            prefix: str, placed: Categories, tested: Categories, codes: NDArray
         ) -> dict:
-            cos2, names = placed.correlations**2, placed.names
+            passive, cos2 = prefix == "supplementary", tested.correlations**2
             if self.method == "burt":
-                cos2 = (
-                    self.variances_
-                    * placed.centres**2
-                    * reciprocal(placed.burt_distances(codes, design))
-                )
-            v_tests = placed.correlations * np.sqrt(
-                total - 1 if total > 1 else len(weights) - 1
-            )
+                distances = placed.burt_distances(codes, design)
+                cos2 = self.variances_ * placed.centres**2 * reciprocal(distances)
+            size = _effective_size(given) if passive else self.effective_size_
             tables = {
                 "coordinates": placed.centres * self._stretch(passive),
                 "cos2": cos2,
-                "v_tests": v_tests,
+                "v_tests": tested.correlations * np.sqrt(size - 1),
             }
+            names = placed.names
             return {
                 f"{prefix}_{key}": self._by_component(value, names)
                 for key, value in tables.items()
@@ -303,10 +311,10 @@ class MCASupplementary(BaseDecomposition):
             ),
             category_contributions=self._by_component(contributions, own.names),
             eta2=self._by_component(own.eta2, own.variables),
-            supplementary_eta2=self._by_component(laid.eta2, laid.variables),
+            supplementary_eta2=self._by_component(tested.eta2, laid.variables),
             supplementary_correlations=self._stack(correlations),
-            **describe("category", own, codes, False),
-            **describe("supplementary", laid, laid_codes, True),
+            **describe("category", own, own, codes),
+            **describe("supplementary", laid, tested, laid_codes),
         )
 
     @property
@@ -443,6 +451,11 @@ class MCASupplementary(BaseDecomposition):
                 self.scorers_, terms, complete=not gaps.any()
             ).sum(axis=0)
         return scores
+
+
+def _effective_size(weights: NDArray) -> float:
+    """Return the weights' sum, as they count samples; or, if shares, their number."""
+    return float(weights.sum()) if weights.sum() > 1 + 1e-9 else len(weights)
 
 
 def _adjusted(variances: NDArray, n_variables: int) -> NDArray:

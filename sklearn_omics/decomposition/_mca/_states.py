@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sklearn_omics._core.linalg import Standardized, as_slice, chunks, reciprocal
 
@@ -123,6 +124,28 @@ class Contrasts(Standardized):
         names = ("mean", "factor", "slot", "variable")
         parts = {name: getattr(self, name)[part] for name in names}
         return replace(self, values=self.values[:, part], **parts)
+
+    def cross_product(self) -> NDArray:
+        """Return the products of the columns; with equal weights, from counts."""
+        n_rows, n_terms = self.shape
+        if self.row_factor is None or np.ptp(self.row_factor):
+            return super().cross_product()
+        # Counts are exact in single precision, which is twice as fast.
+        counts = np.zeros((n_terms, n_terms))
+        for part in chunks(n_rows, n_terms, 4096):
+            indicators = (self.values[part] == self.slot).astype(np.float32)
+            counts += indicators.T @ indicators
+        shares = counts.diagonal() / n_rows
+        covariance = counts - n_rows * np.outer(shares, shares)
+        # Up to a constant, a contrast is its indicator plus `mean` times the later
+        # ones.
+        later = (self.variable == self.variable[:, None]) & (
+            self.slot >= self.slot[:, None]
+        )
+        mixing = sparse.csr_array(
+            (np.eye(n_terms) + later * self.mean[:, None]) * self.factor[:, None]
+        )
+        return mixing @ (mixing @ covariance).T * self.row_factor[0] ** 2
 
     def _centered(self, rows: slice, columns: slice) -> NDArray:
         codes, slot = self.values[rows, columns], self.slot[columns]

@@ -19,8 +19,8 @@ class MCATables:
     """Samples, categories and variables on the axes of a fitted MCA.
 
     It comes from :meth:`MCASupplementary.tables`. Each table is a DataFrame with one
-    column an axis. Contributions are percentages. Coordinates and cos2 of rows hold for
-    any sample; the other tables expect the training samples.
+    column an axis. Contributions are percentages. The tables of rows and of
+    supplementary variables describe the samples given; the others describe training.
 
     Parameters
     ----------

@@ -29,7 +29,6 @@ from sklearn_omics.decomposition._base import (
     BaseDecomposition,
     check_weights,
     is_auto,
-    require_observed,
     resolve_n_components,
 )
 from sklearn_omics.decomposition._mfa._modules import project_modules
@@ -143,7 +142,7 @@ class MultipleFactorAnalysis(BaseDecomposition):
         weights = weights / weights.sum()
         self.blocks_, self.supplementary_blocks_ = self._split_blocks(table)
         self._learn_cohort(table, weights)
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
         if table.levels:
             refuse_id_columns(table.take(np.concatenate([*self.blocks_.values()])))
 
@@ -211,7 +210,7 @@ class MultipleFactorAnalysis(BaseDecomposition):
             Labelled DataFrames, each computed when first read.
         """
         table = self._align(X).named()
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
         weights = check_weights(sample_weight, X, table.shape[0])
         unit_weights = weights / weights.sum()
         blocks = {}

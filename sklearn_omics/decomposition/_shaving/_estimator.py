@@ -16,7 +16,6 @@ from sklearn_omics._core.table import Table, same_names
 from sklearn_omics.annotation._genome import Loci, NothingLocatedError
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
-    require_observed,
     resolve_n_components,
 )
 from sklearn_omics.decomposition._shaving._order import is_segmented, order_z_score
@@ -191,7 +190,7 @@ class WaveletGSVDShaving(LinearDecomposition):
     def _output(self, table: Table) -> Any:
         if self.output == "scores":
             return self._checked_scores(table)
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
         support = self.get_support(indices=True)
         kept = self._denoised(table).take(support)
         filled = np.where(
@@ -203,10 +202,18 @@ class WaveletGSVDShaving(LinearDecomposition):
         if not self.loci_:
             return table
         values = table.values.copy()
+        # A feature that training never saw has no mean, and takes the typical one.
+        seen = self.moments_.observed > 0
+        means = self.mean_.copy()
+        for part in self.blocks_.values():
+            means[part[~seen[part]]] = np.median(means[part])
         for name, loci in self.loci_.items():
             columns = as_slice(self.blocks_[name][loci.features])
             values[:, columns] = denoise_rows(
-                values[:, columns], loci.by_chromosome, self.wavelet
+                values[:, columns],
+                loci.by_chromosome,
+                self.wavelet,
+                means=means[columns],
             )
         return Table(values, table.columns, table.index, table.levels, table.complete)
 
@@ -220,7 +227,7 @@ class WaveletGSVDShaving(LinearDecomposition):
             )
         for part in self.blocks_.values():
             table.take(part).require_numeric("WaveletGSVDShaving")
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
         resolve_n_components(
             self.n_components, table.shape[0] - self.center, table.shape
         )

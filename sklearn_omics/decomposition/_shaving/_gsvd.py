@@ -56,6 +56,22 @@ def gsvd(A: Any, B: Any) -> GSVD:
     >>> np.degrees(gsvd([[1, 0], [0, 2]], [[1, 0]]).angles).round()
     array([45.,  0.])
     """
+    plain = all(
+        isinstance(m, np.ndarray) and m.dtype == "f8" and m.ndim == 2 for m in (A, B)
+    )
+    # The Gram matrices show any value that is not finite, which saves a pass.
+    factors = _by_gram(A, B) if plain and A.shape[1] == B.shape[1] else None
+    if factors is None:
+        pair = _checked(A, B)
+        factors = (not plain and _by_gram(*pair)) or _by_qr(*pair)
+    U, V, X, c, s, norms = factors
+    # Both routes balance the two matrices first.
+    c, s = c * norms[0], s * norms[1]
+    length = np.hypot(c, s)
+    return GSVD(U, V, X * length, c / length, s / length, np.arctan2(c, s) - np.pi / 4)
+
+
+def _checked(A: Any, B: Any) -> list[NDArray]:
     tables = [as_table(matrix) for matrix in (A, B)]
     for name, table in zip("AB", tables, strict=True):
         table.require_numeric("gsvd")
@@ -72,12 +88,7 @@ def gsvd(A: Any, B: Any) -> GSVD:
             f"shapes are {tables[0].shape} and {tables[1].shape}. Transpose tables "
             "that have samples in rows."
         )
-    pair = [table.values.astype(np.float64, copy=False) for table in tables]
-    U, V, X, c, s, norms = _by_gram(*pair) or _by_qr(*pair)
-    # Both routes balance the two matrices first.
-    c, s = c * norms[0], s * norms[1]
-    length = np.hypot(c, s)
-    return GSVD(U, V, X * length, c / length, s / length, np.arctan2(c, s) - np.pi / 4)
+    return [table.values.astype(np.float64, copy=False) for table in tables]
 
 
 def diagonalize(

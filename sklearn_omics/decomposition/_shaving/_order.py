@@ -47,8 +47,9 @@ def order_z_score(values: NDArray) -> float:
         np.einsum("tg,tg->", centred[:, lag:], centred[:, :-lag]) for lag in lags
     ]
     weights, counts = _WINDOW - lags, n_features - lags
-    return (
-        weights
-        @ (products - counts * mean)
-        / np.sqrt(variance * (weights**2 @ counts) + 1e-300)
-    )
+    excess = weights @ (products - counts * mean)
+    z_score = excess / np.sqrt(variance * (weights**2 @ counts) + 1e-300)
+    # With few strong patterns the null is skewed, like a chi-squared (Wilson-Hilferty).
+    freedom = n_features / 4 * gram.trace() ** 2 / np.vdot(gram, gram)
+    spread = np.sqrt(2 / (9 * freedom))
+    return float((np.cbrt(1 + 3 * z_score * spread) - 1) / spread + spread)

@@ -26,7 +26,6 @@ from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
     is_auto,
-    require_observed,
     resolve_n_components,
     warn_of_padding,
 )
@@ -224,7 +223,7 @@ class SparseFactorModel(LinearDecomposition):
             training do not count.
         """
         table = self._match_levels(self._read(X))
-        require_observed(table, self._needed)
+        table.require_observed(self._needed)
         used = self.noise_variance_ > 0
         # A loading's uncertainty acts on a new sample as more noise.
         variance = self.noise_variance_ + np.square(self.components_std_).sum(axis=0)
@@ -267,6 +266,14 @@ class SparseFactorModel(LinearDecomposition):
     @property
     def _needed(self) -> NDArray | None:
         return None if self.modelled_.all() else self.modelled_.nonzero()[0]
+
+    @property
+    def _covariate_columns(self) -> NDArray:
+        return self.design_columns_
+
+    def _modelled_terms(self) -> NDArray:
+        # Genes that seeds could have recruited, but did not, are still background.
+        return self.noise_variance_ > 0
 
     def _feature_weights(self) -> pd.DataFrame:
         return super()._feature_weights() / self.scale_[:, None]

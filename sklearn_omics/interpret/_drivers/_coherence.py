@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import check_count
+from sklearn_omics._core.models import is_model
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.random_sets import size_matched_nulls, tail_p_values
 from sklearn_omics._core.stats import adjust_p_values
@@ -72,14 +73,19 @@ def coherence_test(
 
     check_count(n_random, "n_random")
     table = as_table(X, min_samples=3).named()
-    table = table.take(GeneIndex(table.names, block).columns)
-    table.require_numeric("coherence_test")
+    columns = GeneIndex(table.names, block).columns
+    table = table.take(columns[table.is_numeric[columns]])
     moments = column_moments(table.values, complete=table.complete)
     varying = np.flatnonzero(moments.std > 0)
     measured = GeneIndex(table.names[varying])
     if len(measured) < len(varying):
         raise ValueError("X measures some genes in several blocks. Choose one: block=.")
-    genes = component_genes(components, universe=table.names[varying], n_top=n_top)
+    genes = component_genes(
+        components,
+        universe=table.names[varying],
+        n_top=n_top,
+        widen=not is_model(components),
+    )
     columns = varying[[measured.lookup[gene] for gene in genes.index.genes]]
     lengths = moments.std * np.sqrt(moments.observed * table.shape[0])
     unit = Standardized(

@@ -12,6 +12,7 @@ from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.messages import check_number, check_option
+from sklearn_omics._core.models import is_model
 from sklearn_omics._core.table import as_table
 from sklearn_omics.annotation._genome import Loci, check_positions
 from sklearn_omics.interpret._components import component_scores
@@ -23,7 +24,6 @@ from sklearn_omics.interpret._drivers._correlation import (
     rank_rows,
 )
 from sklearn_omics.interpret._drivers._locality import local_enrichment
-from sklearn_omics.interpret._genes import is_model
 
 _LOCALISED = 0.01
 
@@ -165,6 +165,10 @@ def copy_number_scan(
     check_number(alpha, "alpha", 0, 1, closed=False)
     check_number(cis_distance, "cis_distance")
     check_positions(positions)
+    if replication is not None and not (
+        isinstance(replication, tuple | list) and len(replication) == 2
+    ):
+        raise ValueError("replication must be a pair: (scores or X, copy_number).")
     scan = Scan.of(component_scores(components, X), copy_number, positions, method)
     critical = scan.critical(alpha / scan.n_tests)
     strength = np.nan_to_num(np.abs(scan.correlation) / critical)

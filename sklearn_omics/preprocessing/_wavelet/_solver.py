@@ -19,9 +19,16 @@ _GARROTE = 2.5
 
 
 def denoise_rows(
-    values: NDArray, chromosomes: list[slice], wavelet: str, n_levels: int | None = None
+    values: NDArray,
+    chromosomes: list[slice],
+    wavelet: str,
+    n_levels: int | None = None,
+    means: NDArray | float = 0.0,
 ) -> NDArray:
-    """Denoise each row on its own. Gaps are filled, short of a whole chromosome."""
+    """Denoise each row on its own.
+
+    A gap, short of a whole chromosome, lies as far from `means` as its neighbours do.
+    """
     n_levels = n_levels or WAVELETS[wavelet]
     lengths = [part.stop - part.start for part in chromosomes]
     starts = np.repeat([part.start for part in chromosomes], lengths)
@@ -30,7 +37,7 @@ def denoise_rows(
     denoised = np.empty(values.shape, dtype=values.dtype)
     for rows in chunks(len(values), values.shape[1], 1):
         filled, steps = _fill_gaps(
-            np.array(values[rows], np.float64, order="C"), starts, stops
+            np.array(values[rows], np.float64, order="C"), starts, stops, means
         )
         noise_sd = row_medians(np.abs(steps)) / (0.6745 * np.sqrt(2))
         # Segmented rows have no noise, and short chromosomes too little to go on.
@@ -47,7 +54,7 @@ def denoise_rows(
 
 
 def _fill_gaps(
-    rows: NDArray, starts: NDArray, stops: NDArray
+    rows: NDArray, starts: NDArray, stops: NDArray, means: NDArray | float
 ) -> tuple[NDArray, NDArray]:
     """Interpolate within chromosomes; also return the steps between observed values."""
     columns, missing = np.arange(rows.shape[1]), np.isnan(rows)
@@ -57,13 +64,16 @@ def _fill_gaps(
     after = np.minimum.accumulate(
         np.where(missing, len(columns), columns)[:, ::-1], axis=1
     )[:, ::-1]
-    left = np.where(before >= starts, np.take_along_axis(rows, before, 1), np.nan)
-    right = np.where(
-        after < stops, np.take_along_axis(rows, after % len(columns), 1), np.nan
-    )
-    steps = np.where(starts[1:] == columns[1:], np.nan, rows[:, 1:] - left[:, :-1])
-    between = left + (right - left) * (columns - before) / np.maximum(after - before, 1)
-    return np.where(np.isnan(between), np.fmax(left, right), between), steps
+    steps = rows[:, 1:] - np.take_along_axis(rows, before[:, :-1], 1)
+    steps[before[:, :-1] < starts[1:]] = np.nan
+    deviations, (row, gap) = rows - means, missing.nonzero()
+    before, after = before[missing], after[missing]
+    left = np.where(before >= starts[gap], deviations[row, before], np.nan)
+    right = np.where(after < stops[gap], deviations[row, after % len(columns)], np.nan)
+    between = left + (right - left) * (gap - before) / (after - before)
+    between = np.where(np.isnan(between), np.fmax(left, right), between)
+    rows[missing] = between + np.broadcast_to(means, len(columns))[gap]
+    return rows, steps
 
 
 def _clean(padded: NDArray, noise_sd: float = 1.0) -> NDArray:

@@ -20,7 +20,7 @@ from sklearn_omics._core.blocks import (
 from sklearn_omics._core.categories import match_levels, one_hot, refuse_id_columns
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
-from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.messages import warn
 from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.table import Table
 from sklearn_omics.survival._block_ridge._solver import fit_block_ridge
@@ -80,8 +80,8 @@ class BlockRidgeCox(BaseCox):
 
     Notes
     -----
-    Ties are Breslow's. A missing value counts as its training mean. When a new sample
-    lacks over a tenth of an omics block, the rest is scaled up to stand in for it.
+    Ties are Breslow's. A missing value counts as its training mean. When a sample has
+    a tenth less of an omics block than is usual in training, the rest is scaled up.
     Time grows with the cube of the samples, of which there may be 8,000.
 
     Examples
@@ -152,6 +152,13 @@ class BlockRidgeCox(BaseCox):
 
         risk = self._solve(design, risk_sets)
         self.importance_ = np.square(self.coef_ * moments.std)
+        self.usual_coverage_ = dict.fromkeys(self.block_terms_, 1.0)
+        if not terms.complete:
+            table.require_observed(np.concatenate([*self.blocks_.values()]))
+            for name, part in self.block_terms_.items():
+                coverage = self._coverage(terms, part)
+                self.usual_coverage_[name] = float(np.median(coverage[coverage > 0]))
+            risk = self._predict(terms)[risk_sets.order]
         self.log_likelihood_ = risk_sets.sums(risk).log_likelihood
         self.null_log_likelihood_ = risk_sets.sums(0 * risk).log_likelihood
         self._record(risk_sets, risk)
@@ -204,39 +211,35 @@ class BlockRidgeCox(BaseCox):
         return risk
 
     def _risk(self, X: Any) -> tuple[NDArray, None]:
-        table = match_levels(self._read(X), self.levels_)
-        terms, _ = one_hot(table, drop_first=True)
+        table = self._read(X)
+        if self.block_terms_:
+            table.require_observed(np.concatenate([*self.blocks_.values()]))
+        return self._predict(
+            one_hot(match_levels(table, self.levels_), drop_first=True)[0]
+        ), None
+
+    def _predict(self, terms: Table) -> NDArray:
         design = Standardized(
             terms.values, self.mean_, self.coef_, None, terms.complete
         )
-        risk, observed = np.zeros(table.shape[0]), np.zeros(table.shape[0], dtype=bool)
+        risk = np.zeros(terms.shape[0])
         for name, part in self.block_terms_.items():
-            own = design.take(part)
-            share = own.dot(np.ones((len(part), 1)))[:, 0]
-            if not terms.complete:
-                present = ~np.isnan(own.values)
-                observed |= present.any(axis=1)
-                if (
-                    name != self.clinical_block_
-                    and (importance := self.importance_[part]).any()
-                ):
-                    coverage = (
-                        np.einsum("tg,g->t", present, importance) / importance.sum()
-                    )
-                    share /= (coverage / _FULL_COVERAGE).clip(_LEAST_COVERAGE, 1)
+            share = design.take(part).dot(np.ones((len(part), 1)))[:, 0]
+            if not terms.complete and name != self.clinical_block_:
+                coverage = self._coverage(terms, part) / self.usual_coverage_[name]
+                share /= (coverage / _FULL_COVERAGE).clip(_LEAST_COVERAGE, 1)
             risk += share
-        if (
-            self.block_terms_
-            and not terms.complete
-            and not observed.all()
-            and len(self.coef_) > 10
-        ):
-            raise ValueError(
-                "Nothing is observed for sample(s) "
-                f"{preview(table.samples[~observed])}: every feature that the model "
-                "uses is missing. Drop them."
-            )
-        return risk, None
+        return risk
+
+    def _coverage(self, terms: Table, part: NDArray) -> NDArray:
+        """Return the share of a block's squared coefficients that each row has."""
+        importance = self.importance_[part] + 1e-300
+        present = ~np.isnan(terms.take(part).values)
+        return np.einsum("tg,g->t", present, importance / importance.sum())
+
+    @property
+    def _covariate_columns(self) -> Any:
+        return self.blocks_.get(self.clinical_block_ or "", ())
 
     def _find_blocks(self, table: Table) -> tuple[Blocks, str | None]:
         covariates = self.covariates

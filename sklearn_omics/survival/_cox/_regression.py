@@ -299,7 +299,7 @@ class CoxRegression(BaseCox):
         values: NDArray,
         risk_sets: RiskSets,
         penalty: NDArray,
-        remedy: str = "Remove them, or penalise them with alpha > 0.",
+        remedy: str = "Remove them, merge rare categories, or penalise with alpha > 0.",
     ) -> CoxSolution:
         n_free = np.count_nonzero(penalty == 0)
         if n_free >= len(values):

@@ -20,6 +20,7 @@ from sklearn.utils.validation import (
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding, match_levels
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import (
     check_count,
@@ -269,6 +270,7 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         """
         self._check_fitted()
         if self.horizon_ is None:
+            check_same_order(X, y)
             return super().score(X, y, sample_weight)
         known, failed = _status_at(
             self.horizon_, *as_outcome(y, X, require_event=False)
@@ -298,10 +300,15 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         names[self.is_clinical_] = self.encoding_.names[self.terms_]
         return names
 
+    @property
+    def _covariate_columns(self) -> NDArray:
+        return self.clinical_columns_
+
     def _covariates(self, table: Table) -> NDArray:
         return self.encoding_.encode(table.named().take(self.clinical_columns_)).values
 
     def _predictors(self, table: Table) -> NDArray:
+        table.require_observed()
         predictors = np.empty((table.shape[0], len(self.groups_)))
         if self.terms_:
             predictors[:, self.is_clinical_] = self._covariates(table)[:, self.terms_]
