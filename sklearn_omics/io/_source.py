@@ -11,7 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from io import BytesIO
+from io import BytesIO, TextIOWrapper
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -105,10 +105,11 @@ class Source:
         """Yield each line with its number, and without its line end."""
         number = 0
         try:
-            with get_handle(
-                self.file, "r", encoding=self.encoding, compression="infer"
-            ) as opened:
-                for number, line in enumerate(opened.handle, start=1):
+            with (
+                get_handle(self.file, "rb", compression="infer", is_text=False) as raw,
+                TextIOWrapper(raw.handle, self.encoding) as text,
+            ):
+                for number, line in enumerate(text, start=1):
                     if "\0" in line:
                         break
                     yield number, line.lstrip("\ufeff").rstrip("\r\n")

@@ -31,7 +31,7 @@ class NumberReader:
         self, source: Source, decimal: str | None, na_values: Iterable[str] | str
     ) -> None:
         check_option(decimal, "decimal", (None, ".", ","))
-        self.source, self.decimal = source, decimal
+        self.source, self.decimal, self.has_gaps = source, decimal, False
         self.markers: set[str] = set(MISSING_MARKERS)
         self.marker_values: list[float] = []
         self.add_markers(as_list(na_values))
@@ -48,7 +48,10 @@ class NumberReader:
         if self.decimal is None:
             self.decimal = self.find_decimal(text)
         values = None
-        if self.decimal != "," or "." not in text:
+        # Looking for markers is slow, so it starts with the first batch that has one.
+        attempts = [True] if self.has_gaps else [False, True]
+        for has_gaps in attempts if self.decimal != "," or "." not in text else []:
+            self.has_gaps = has_gaps
             with suppress(ValueError):
                 # One long column parses faster than many, and needs no gathering.
                 values = pd.read_csv(
@@ -60,9 +63,11 @@ class NumberReader:
                     dtype=np.float64,
                     low_memory=False,
                     skip_blank_lines=False,
+                    na_filter=has_gaps,
                     keep_default_na=False,
                     na_values=_COMMON_MARKERS,
                 )["values"].to_numpy()
+                break
         if values is None:
             values, unread = self.coerce(text.split(UNIT))
         else:

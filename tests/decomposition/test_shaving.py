@@ -18,7 +18,8 @@ from tests.contract import Contract
 
 
 class TestContract(Contract):
-    estimator = WaveletGSVDShaving(2, n_features_to_select=30)
+    # Without positions, whether to denoise rests on a test of the columns' order.
+    estimator = WaveletGSVDShaving(2, n_features_to_select=30, denoise=False)
 
 
 def recall(seeds, *, shuffle=False, **parameters):

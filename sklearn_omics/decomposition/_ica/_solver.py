@@ -83,9 +83,10 @@ def _prune(problem: Problem, posterior: Posterior, weakest: bool) -> Posterior |
     power = (
         posterior.sources.var(axis=1) / np.linalg.inv(posterior.information).diagonal()
     )
-    faint = power < 0.5 * np.sqrt(n_samples / n_genes)
+    edge = np.sqrt(n_samples / n_genes)  # the least power that stands out of noise
+    faint = power < edge / 2
     candidates = [faint] if faint.any() else []
-    if weakest and faint.sum() != 1:
+    if weakest and faint.sum() != 1 and power.min() < 10 * edge:
         candidates.append(power == power.min())
     for dropped in candidates:
         trial = infer_sources(problem, posterior.state.keep(~dropped))

@@ -35,6 +35,7 @@ class States:
         """Find the states of every column, and return the table's codes too."""
         codes = np.empty(table.shape, dtype=np.int8, order="F")
         found: list[NDArray] = []
+        table = _narrowed(table)
         for part in chunks(*table.shape[::-1]):
             try:
                 slots = _peel(table[:, part], codes[:, part])
@@ -165,13 +166,23 @@ def weighted_sums(codes: NDArray, n_slots: int, weights: NDArray) -> NDArray:
     return sums
 
 
+def _narrowed(table: NDArray) -> NDArray:
+    """Return small integers as bytes, with `GAP` for NaN: they compare much faster."""
+    lines = table.T if table.flags.f_contiguous else table
+    small = np.empty(lines.shape, dtype=np.int8)
+    for part in chunks(*lines.shape):
+        cells = np.fmin(lines[part], GAP)
+        with np.errstate(invalid="ignore"):
+            small[part] = cells
+        if (small[part] != cells).any() or (lines[part] >= GAP).any():
+            return table
+    return np.asfortranarray(small if lines is table else small.T)
+
+
 def _peel(cells: NDArray, codes: NDArray) -> list[NDArray]:
     """Take off each column's smallest value again and again, and write the codes."""
-    with np.errstate(invalid="ignore"):
-        small = cells.astype(np.int8)
-    # Gene states are small integers, which compare eight times as fast as floats.
-    top = 127 if small.max() < 127 and (small == cells).all() else np.inf
-    rest = small if top == 127 else np.where(np.isnan(cells), np.inf, cells)
+    small = cells.dtype == np.int8
+    rest = cells if small else np.where(np.isnan(cells), np.inf, cells)
     pending = np.ones(cells.shape, dtype=bool, order="F")
     slots: list[NDArray] = []
     codes[:] = 0
@@ -179,11 +190,12 @@ def _peel(cells: NDArray, codes: NDArray) -> list[NDArray]:
         if len(slots) == MAX_STATES:
             raise TooManyStatesError(int(active.argmax()))
         smallest = rest.min(axis=0)
-        slots.append(np.where(active, smallest, np.nan))
+        value = np.where(smallest == GAP, np.inf, smallest) if small else smallest
+        slots.append(np.where(active, value, np.nan))
         pending &= rest > smallest
         codes += pending
-        if top == 127:
-            rest = rest * pending + np.int8(top) * ~pending
+        if small:
+            rest = rest * pending + np.int8(GAP) * ~pending
         else:
-            np.putmask(rest, ~pending, top)
+            np.putmask(rest, ~pending, np.inf)
     return slots
