@@ -211,9 +211,8 @@ def accuracy():
     for name in COHORTS:
         X, y = study(name)
         cv = EventStratifiedKFold(n_repeats=1 if len(y) > 400 else 4, random_state=1000)
-        means[name] = pd.DataFrame(
-            [fold_scores(X, y, *split, rng) for split in cv.split(X, y)]
-        ).mean()
+        scores = [fold_scores(X, y, *split, rng) for split in cv.split(X, y)]
+        means[name] = pd.DataFrame(map(pd.Series, scores)).mean()
         for _ in range(10 if len(y) > 400 else 40):
             fake = rng.permutation(y)
             for train, test in INNER.split(X, fake):

@@ -117,11 +117,12 @@ def quality():
 
     seeds, blocks = range(1000, 1200), ("expression", "copy number")
     shuffled = recall(seeds, shuffle=True) - recall(seeds, shuffle=True, denoise=False)
+    many = range(1000, 2000)
     for block, ours, plain, least in zip(
-        blocks, recall(seeds), recall(seeds, denoise=False), (0.9, 0.95), strict=True
+        blocks, recall(many), recall(many, denoise=False), (0.9, 0.95), strict=True
     ):
         yield Row(
-            f"Recall in {block}, 200 cohorts",
+            f"Recall in {block}, 1,000 cohorts",
             ours,
             f">= {least}",
             f"plain shaving {plain:.3f}",
