@@ -123,7 +123,8 @@ def doors(estimator, X, y):
 def estimator_row(name, shape):
     estimator, kind, peer = ESTIMATORS[name]
     X, y = inputs(kind, *SHAPES[shape])
-    doors(estimator, *inputs(kind, 30, 160))  # loads the compiled code
+    for warmed in (estimator, survival.CoxRegression(1000)):  # loads the compiled code
+        doors(warmed, *inputs(kind, 30, 160))
     ours, model = doors(estimator, X, y)
     unnamed = clone(estimator).set_params(
         **{key: 2 for key in ["blocks"] if key in estimator.get_params()}

@@ -256,3 +256,13 @@ def _blocks_of_widths(widths: list[int], n_features: int) -> Blocks:
 
 def _numbered(parts: list[NDArray]) -> Blocks:
     return {f"block{number}": part for number, part in enumerate(parts)}
+
+
+def require_variation(block: str, varies: bool | np.bool_) -> None:
+    """Refuse a block in which nothing varies."""
+    if not varies:
+        raise ValueError(
+            f"Block '{block}' is constant or empty: none of its features varies over "
+            "these samples, which in a cross-validation are those of one fold. Leave "
+            "it out, or put a rare marker among the clinical covariates."
+        )

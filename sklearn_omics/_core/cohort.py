@@ -9,13 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import Blocks, bare_names, covering_blocks, is_clinical
-from sklearn_omics._core.linalg import Moments, column_moments, reciprocal
+from sklearn_omics._core.linalg import Moments, chunks, column_moments, reciprocal
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.table import Table, same_names
 
 MIN_COHORT_SIZE = 20
 _MIN_OBSERVED = 9.5  # fewer values give no usable SD
 _MIN_FEATURES = 10  # fewer give no reliable median
+_MIN_FAR = 3  # one or two rare mutations are as many SDs off
 _MAX_FEATURES = 2000  # more add nothing to it
 _GROSSLY_OFF = 10  # training SDs
 _MAX_SHIFT = 1
@@ -79,7 +80,7 @@ def align_cohort(
     """
     check_option(standardize, "standardize", ("training", "cohort"))
     if reference is None and standardize == "cohort":
-        reference = cohort_moments(table)
+        reference = cohort_moments(table, training)
     if reference is not None:
         table = _restandardize(table, reference, training)
     if check_scale:
@@ -92,7 +93,7 @@ def align_cohort(
     return table
 
 
-def cohort_moments(table: Table) -> Moments:
+def cohort_moments(table: Table, training: Moments) -> Moments:
     """Measure the means and SDs of a cohort that is large enough to have its own."""
     if table.shape[0] < MIN_COHORT_SIZE:
         raise ValueError(
@@ -101,13 +102,13 @@ def cohort_moments(table: Table) -> Moments:
             "same platform with adapt_to_cohort."
         )
     moments = column_moments(table.values, complete=table.complete)
-    scarce = (moments.observed > 0) & (
-        moments.observed * table.shape[0] < _MIN_OBSERVED
-    )
-    if (scarce := scarce & platform_columns(table)).any():
+    scarce = moments.observed * table.shape[0] < _MIN_OBSERVED
+    # Genes that a platform lacks are often filled with zeros.
+    scarce |= (moments.std == 0) & (training.std > 0)
+    if (scarce := scarce & (moments.observed > 0) & platform_columns(table)).any():
         warn(
-            f"{preview(table.names[scarce])} have too few values in this cohort to be "
-            "standardised, and count as missing."
+            f"{preview(table.names[scarce])} have too few values, or only one, in this "
+            "cohort to be standardised, and count as missing."
         )
         moments.observed[scarce] = 0
     return moments
@@ -124,10 +125,12 @@ def platform_columns(table: Table) -> NDArray[np.bool_]:
 def _restandardize(table: Table, own: Moments, training: Moments) -> Table:
     """Move the measured features from one mean and SD to those of training."""
     moved = platform_columns(table)
-    values = (table.values - own.mean) * (training.std * reciprocal(own.std))
-    values += training.mean
-    values[:, own.observed == 0] = np.nan
-    return table.with_values(np.where(moved, values, table.values))
+    ratio = np.where(own.observed > 0, training.std * reciprocal(own.std), np.nan)
+    values = table.values.copy(order="K")
+    for part in chunks(*table.shape[::-1]):
+        piece = (values[:, part] - own.mean[part]) * ratio[part] + training.mean[part]
+        np.copyto(values[:, part], piece, where=moved[part])
+    return table.with_values(values)
 
 
 def _check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
@@ -150,13 +153,13 @@ def _measured_blocks(table: Table, blocks: Blocks) -> Blocks:
         for name, positions in blocks.items()
         if not is_clinical(name)
     }
-    return {name: part for name, part in kept.items() if len(part) >= _MIN_FEATURES}
+    return {name: part for name, part in kept.items() if len(part) >= _MIN_FAR}
 
 
 def _check_rows(scores: NDArray, samples: pd.Index, where: str) -> None:
     n_observed = np.count_nonzero(scores == scores, axis=1)
     n_far = np.count_nonzero(np.abs(scores) > _GROSSLY_OFF, axis=1)
-    off = (2 * n_far > n_observed) & (n_observed >= _MIN_FEATURES)
+    off = (2 * n_far > n_observed) & (n_far >= _MIN_FAR)
     if off.any():
         raise ValueError(
             f"The data are on another scale than in training: most values of sample(s) "

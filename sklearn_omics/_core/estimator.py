@@ -50,6 +50,7 @@ class OmicsEstimator(BaseEstimator):
 
     format_version_: int
     _min_features = 1
+    _max_cells = _max_smaller_side = float("inf")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "format_version_" in vars(self)
@@ -80,8 +81,26 @@ class OmicsEstimator(BaseEstimator):
                 "before using it."
             )
 
+    def _check_size(self, X: Any) -> None:
+        """Refuse a table that the method could not hold or finish, before any copy."""
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if len(shape) != 2:
+            return
+        if min(shape) > self._max_smaller_side:
+            limit = f"{self._max_smaller_side:,} samples, or as many features"
+        elif shape[0] * shape[1] > self._max_cells:
+            limit = f"{self._max_cells:,} values"
+        else:
+            return
+        raise ValueError(
+            f"{type(self).__name__} takes up to {limit}; X has {shape[0]:,} x "
+            f"{shape[1]:,}. Keep the most variable features of each block, with "
+            "SelectFeatures(variance_score, k=..., block=...)."
+        )
+
     def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
         """Check the training table, and record its columns."""
+        self._check_size(X)
         table = as_table(X, min_samples=min_samples, min_features=self._min_features)
         check_same_order(X, y)
         self.n_features_in_ = table.shape[1]
@@ -116,6 +135,7 @@ class OmicsEstimator(BaseEstimator):
     ) -> Table:
         """Check another cohort's table, and give it the training columns."""
         self._check_fitted()
+        X = X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X
         return self._read(
             match_columns(as_table(X), self._columns, min_coverage, needed)
         )

@@ -138,7 +138,7 @@ def check_study(X: Any, y: Any, groups: Any) -> tuple[Any, NDArray, Any]:
     X = consolidated(X)
     y = as_outcome(y, X).to_structured()
     if groups is not None:
-        check_same_order(X, groups)
+        check_same_order(X, groups, "groups")
         as_group_codes(groups, len(y))
         groups = np.asarray(groups).ravel()
     return X, y, groups

@@ -58,7 +58,7 @@ def unique_ids(table: pd.DataFrame | pd.Series, label: str) -> pd.Index:
     return ids
 
 
-def check_same_order(X: Any, y: Any) -> None:
+def check_same_order(X: Any, y: Any, label: str = "y") -> None:
     """Refuse two tables of one length whose ids, if both have some, differ."""
     if not (has_ids(y) and has_ids(X)) or len(X) != len(y) or X.index.equals(y.index):
         return
@@ -68,9 +68,9 @@ def check_same_order(X: Any, y: Any) -> None:
         return
     row = (first != second).argmax()
     raise ValueError(
-        f"The rows and y are not the same samples in the same order: row {row} is "
-        f"'{first[row]}', but '{second[row]}' in y. Match them by id, with "
-        "y.loc[X.index] or survival_target."
+        f"The rows and {label} are not the same samples in the same order: row {row} "
+        f"is '{first[row]}', but '{second[row]}' in {label}. Match them by id, with "
+        f"{label}.loc[X.index]{' or survival_target' if label == 'y' else ''}."
     )
 
 

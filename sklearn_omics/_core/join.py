@@ -86,8 +86,15 @@ def _as_frame(name: Any, block: Any) -> pd.DataFrame:
             f"{name!r} cannot name a block. Use a word such as 'expr', without ':' or "
             "'__', that does not look like a chromosome."
         )
-    if hasattr(block, "to_df"):
-        return block.to_df()
+    if hasattr(block, "mod") and hasattr(block, "obs_names"):
+        raise TypeError(
+            f"Block '{name}' is a MuData. Pass it alone: join_blocks(mdata)."
+        )
+    if hasattr(block, "obs_names"):
+        frame = (block.to_memory() if block.isbacked else block).to_df()
+        # AnnData numbers its rows, as text, when it is given no ids.
+        numbered = frame.index.equals(pd.RangeIndex(len(frame)).astype(str))
+        return frame.reset_index(drop=True) if numbered else frame
     if isinstance(block, pd.Series):
         return block.to_frame()
     if not isinstance(block, pd.DataFrame):
@@ -118,7 +125,12 @@ def _shared_samples(
                 "length. Put the ids in the index with set_index."
             )
         shared = samples.isin(ids[name])
-        if not shared.any():
+        # In an outer join, a third block may be what ties two together.
+        tied = how == "outer" and all(
+            any(ids[own].isin(ids[key]).any() for key in ids if key != own)
+            for own in (first, name)
+        )
+        if not (tied or shared.any()):
             pair = {f"block '{key}'": frames[key] for key in (first, name)}
             raise ValueError(f"No sample is in every block: {explain_mismatch(pair)}")
         samples = samples[shared] if how == "inner" else samples.union(ids[name], False)

@@ -81,8 +81,8 @@ def column_moments(
             variance[part] = weights @ piece / share
     if not np.isfinite(variance).all():
         raise ValueError(
-            f"Column {np.isfinite(variance).argmin()} holds values too large to "
-            "square (over 1e150). Take logarithms or change its unit."
+            f"The column at position {np.isfinite(variance).argmin()} holds values too "
+            "large to square (over 1e150). Take logarithms or change its unit."
         )
     std = np.sqrt(variance)
     std[std <= 1e-13 * np.abs(mean)] = 0  # only the mean's rounding is left

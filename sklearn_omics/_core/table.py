@@ -78,6 +78,10 @@ class Table:
         values = self.values[:, selection]
         return Table(values, columns, self.index, levels, self.complete)
 
+    def copy(self) -> Table:
+        """Return the table in memory of its own, which a caller may be given."""
+        return replace(self, values=self.values.copy(order="K"))
+
     def named(self) -> Table:
         """Give an array's columns their default names, so that subsets keep them."""
         return replace(self, columns=self.names)

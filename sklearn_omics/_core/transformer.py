@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -131,8 +130,7 @@ class Selector(TransformerMixin, OmicsEstimator):
             A DataFrame if `X` is one.
         """
         table = match_levels(self._read(X), self.levels_, unseen="keep")
-        kept = table.take(self.support_.nonzero()[0])
-        return replace(kept, values=kept.values.copy()).to_output()
+        return table.take(self.support_.nonzero()[0]).copy().to_output()
 
     def get_support(self, indices: bool = False) -> NDArray:
         """Say which columns are kept.

@@ -25,7 +25,6 @@ from sklearn_omics._core.messages import check_count, warn
 from sklearn_omics._core.table import Table, as_table
 
 _AUTO_COMPONENTS = 5
-_MAX_SMALLER_SIDE = 20_000
 
 
 class BaseDecomposition(TransformerMixin, OmicsEstimator):
@@ -34,7 +33,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
     n_components_: int
     components_: NDArray
     _prefix: str
-    _max_cells = float("inf")
+    _max_smaller_side = 20_000
 
     def _fit(self, table: Table) -> None:
         raise NotImplementedError
@@ -80,6 +79,7 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         ndarray of shape (n_samples, n_components)
             The same as ``fit(X).transform(X)``.
         """
+        self._check_size(X)
         table = as_table(X)
         check_same_order(X, y)
         return self.fit(table, **fit_params)._output(table)
@@ -203,11 +203,6 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         }
         return pd.DataFrame(names | columns)
 
-    def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
-        if len(shape := getattr(X, "shape", ())) == 2:
-            _check_size(type(self).__name__, shape, self._max_cells)
-        return super()._read_training(X, y, min_samples=min_samples)
-
     def _learn_cohort(self, table: Table, weights: NDArray | None = None) -> None:
         self.levels_ = table.levels
         self.moments_ = column_moments(table.values, weights, complete=table.complete)
@@ -277,30 +272,14 @@ def warn_of_padding(n_found: int, n_components: int) -> None:
     )
 
 
-def _check_size(method: str, shape: tuple[int, ...], max_cells: float) -> None:
-    """Refuse a table that the method could not hold or finish."""
-    if min(shape) > _MAX_SMALLER_SIDE:
-        raise ValueError(
-            f"{method} needs at most {_MAX_SMALLER_SIDE:,} samples or "
-            f"at most as many features; X has {shape[0]:,} x {shape[1]:,}. "
-            "Keep the most variable features with SelectFeatures(variance_score, "
-            "k=...)."
-        )
-    if shape[0] * shape[1] > max_cells:
-        raise ValueError(
-            f"{method} takes up to {max_cells:,} values; X has "
-            f"{shape[0]:,} x {shape[1]:,}. Keep the most variable features "
-            "with SelectFeatures(variance_score, k=...), or use MultipleFactorAnalysis."
-        )
-
-
 def resolve_n_components(n_components: Any, rank: int, shape: tuple[int, int]) -> int:
     """Return the number asked for, where ``"auto"`` is five or the rank if lower."""
     if not is_auto(n_components) and n_components > rank:
         raise ValueError(
             f"n_components={n_components} is more than these data hold: with "
             f"n_samples={shape[0]} and n_features={shape[1]}, the attainable rank is "
-            f"{rank}. Ask for at most {rank}."
+            f"{rank}. "
+            + (f"Ask for at most {rank}." if rank else "Give more features that vary.")
         )
     return min(_AUTO_COMPONENTS, rank) if is_auto(n_components) else int(n_components)
 
@@ -327,7 +306,7 @@ def check_weights(sample_weight: Any, X: Any, n_samples: int) -> NDArray:
             f"sample_weight needs one number for each of the {n_samples} samples; "
             f"got shape {weights.shape}."
         )
-    check_same_order(X, sample_weight)
+    check_same_order(X, sample_weight, "sample_weight")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise ValueError(
             "sample_weight must be finite and non-negative, and not all weights zero."

@@ -93,6 +93,11 @@ class SelectCisCorrelated(Selector):
             ]
         )
         self.correlations_ = pd.Series(scores, names[pairs[0]], name="correlation")
+        if np.isnan(scores).all():
+            raise ValueError(
+                "No gene has a correlation: it needs three samples or more in which "
+                "both blocks are observed and vary."
+            )
         if self.min_correlation is not None:
             scores = np.where(scores >= self.min_correlation, scores, np.nan)
         if not len(chosen := best_features(scores, self.k or len(scores))):

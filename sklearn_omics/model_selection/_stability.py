@@ -90,7 +90,7 @@ def component_stability(
     check_count(n_repeats, "n_repeats")
     X = consolidated(X)
     check_same_order(X, y)
-    check_same_order(X, groups)
+    check_same_order(X, groups, "groups")
     y = y if y is None or isinstance(y, pd.DataFrame) else np.asarray(y)
     if not hasattr(last_step(estimator)[0], "n_features_in_"):
         estimator = clone(estimator).fit(X, y)

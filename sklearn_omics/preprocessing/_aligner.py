@@ -102,7 +102,7 @@ class CohortAligner(TransformerMixin, OmicsEstimator):
         DataFrame or ndarray of shape (n_samples, n_features)
             The same values.
         """
-        return self._fit(X, y).to_output()
+        return self._fit(X, y).copy().to_output()
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
         """Match the columns by name, and check the scale.
@@ -124,7 +124,7 @@ class CohortAligner(TransformerMixin, OmicsEstimator):
             check_scale=self.check_scale,
             reference=self.reference_,
         )
-        return table.to_output()
+        return table.copy().to_output()
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
         """Return the training columns.
@@ -199,7 +199,7 @@ def adapt_to_cohort(model: Any, reference: Any) -> Any:
             "first step is CohortAligner()."
         )
     table = aligner._match(reference)
-    own, training = cohort_moments(table), aligner.moments_
+    own, training = cohort_moments(table, aligner.moments_), aligner.moments_
     # Giving covariates their training moments leaves them as they are.
     kept = np.zeros(table.shape[1], dtype=bool)
     for step in later:

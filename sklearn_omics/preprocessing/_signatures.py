@@ -127,7 +127,8 @@ class SignatureScorer(TransformerMixin, OmicsEstimator):
             problem = (
                 f"Signature(s) {preview(dropped)} have under min_coverage="
                 f"{self.min_coverage} of their genes among the {table.shape[1]} "
-                f"feature(s). {show_both_kinds(signatures[dropped[0]], table.names)}"
+                "feature(s), constant ones aside. "
+                f"{show_both_kinds(signatures[dropped[0]], table.names)}"
             )
             if not columns:
                 raise ValueError(problem)

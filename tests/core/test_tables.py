@@ -11,10 +11,16 @@ from sklearn.feature_selection import VarianceThreshold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_omics import MultipleFactorAnalysis, join_blocks
+from sklearn_omics import (
+    MCASupplementary,
+    MultipleFactorAnalysis,
+    SparseFactorModel,
+    join_blocks,
+)
 from sklearn_omics._core.blocks import feature_lookup, resolve_blocks, split_name
 from sklearn_omics._core.linalg import Standardized, column_moments, with_fewest_rows
 from sklearn_omics._core.table import as_table
+from sklearn_omics.survival import Pelora
 
 
 @pytest.fixture
@@ -158,3 +164,23 @@ def test_chunked_products_equal_dense_ones(n_rows, n_columns, seed):
     assert_allclose(
         with_fewest_rows(matrix).cross_product(), dense.T @ dense, atol=1e-10
     )
+
+
+@pytest.mark.parametrize("order", ["abc", "cab", "bca"])
+def test_an_outer_join_takes_blocks_that_only_a_third_ties_together(order):
+    whole = pd.DataFrame({"gene": [1.0, 2, 3, 4]}, list("pqrs"))
+    blocks = {"a": whole[:2], "b": whole[2:], "c": whole}
+    joined = join_blocks({name: blocks[name] for name in order}, how="outer")
+    assert joined.count().to_dict() == {"a:gene": 2, "b:gene": 2, "c:gene": 4}
+    with pytest.raises(ValueError, match="No sample"):
+        join_blocks(blocks | {"d": whole.add_prefix("x", axis=0)}, how="outer")
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [MultipleFactorAnalysis(), MCASupplementary(), SparseFactorModel(), Pelora()],
+)
+def test_a_table_past_the_limit_is_refused_before_it_is_converted(estimator):
+    huge = np.broadcast_to(np.int8(0), (10**6, 10**6))
+    with pytest.raises(ValueError, match=r"takes up to .*SelectFeatures"):
+        estimator.fit_transform(huge, np.arange(10**6) % 2)

@@ -74,3 +74,31 @@ def test_an_adapted_model_scores_one_patient_and_leaves_age_alone():
         adapted.predict(data.X)
     with pytest.raises(ValueError, match="CohortAligner"):
         adapt_to_cohort(search.best_estimator_[1:], other)
+
+
+def test_the_output_is_not_the_callers_memory(study):
+    aligner = CohortAligner()
+    for output in (aligner.fit_transform(study.X), aligner.transform(study.X)):
+        assert not np.shares_memory(output.to_numpy(), study.X.to_numpy())
+
+
+def test_a_small_panel_on_another_scale_is_refused(study):
+    panel = study.X.iloc[:, :5]
+    with pytest.raises(ValueError, match="another scale"):
+        CohortAligner().fit(panel).transform(100 * 2**panel)
+
+
+def test_genes_filled_with_zeros_count_as_absent_in_another_cohort(study):
+    model, zeros = MultipleFactorAnalysis(2).fit(study.X), study.X.copy()
+    zeros.iloc[:, :50] = 0
+    with pytest.warns(UserWarning, match="count as missing"):
+        filled, absent = (
+            model.project(X, standardize="cohort")
+            for X in (zeros, study.X.iloc[:, 50:])
+        )
+    assert_allclose(filled, absent)
+
+
+def test_one_patient_may_come_as_a_series(study):
+    model = MultipleFactorAnalysis(2).fit(study.X)
+    assert_allclose(model.project(study.X.iloc[0]), model.project(study.X[:1]))

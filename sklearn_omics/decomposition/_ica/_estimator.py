@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics._core.blocks import as_list
-from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, spectrum
+from sklearn_omics._core.linalg import Standardized, chunks, reciprocal
 from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics._core.messages import (
     check_count,
@@ -29,7 +29,11 @@ from sklearn_omics.decomposition._base import (
     resolve_n_components,
     warn_of_padding,
 )
-from sklearn_omics.decomposition._ica._solver import ICASolution, solve_ica
+from sklearn_omics.decomposition._ica._solver import (
+    ICASolution,
+    pad_solution,
+    solve_ica,
+)
 from sklearn_omics.decomposition._ica._start import (
     Subspace,
     equalize_noise,
@@ -340,7 +344,7 @@ class EnsembleICA(LinearDecomposition):
             )
         n_found = len(best.signatures)
         if not auto and n_found < cap:
-            best = _pad(best, values, gaps, cap - n_found)
+            best = pad_solution(best, values, gaps, cap - n_found)
             count(len(best.signatures))
             warn_of_padding(n_found, cap)
         self._store(table, genes, scale, best, n_found)
@@ -411,7 +415,7 @@ class EnsembleICA(LinearDecomposition):
 
         weights, factor = self._weights(), reciprocal(self.scale_)
         # A signature's own error blurs the amounts, and shrinkage biases their scale.
-        mixing += (variance * factor**2) @ np.square(weights[:, :-1])
+        mixing += variance @ np.square(factor[:, None] * weights[:, :-1])
         self.mixing_variance_ = mixing + np.diag(np.square(variance.mean(axis=1) / 2))
         # Training residuals lack the noise that went into the means and signatures.
         self.noise_inflation_ = 1 + 1 / table.shape[0]
@@ -419,29 +423,3 @@ class EnsembleICA(LinearDecomposition):
             table.values, self.baseline_, factor, None, table.complete
         )
         self._learn_scorers(design, table, weights)
-
-
-def _pad(
-    solution: ICASolution, values: NDArray, gaps: tuple, count: int
-) -> ICASolution:
-    """Append the residuals' principal components, as far as their rank allows."""
-    n_genes = values.shape[1]
-    residuals = values - solution.gene_means
-    residuals[gaps] = 0
-    known = np.linalg.qr(np.vstack([solution.signatures, np.ones(n_genes)]).T)[0]
-    residuals -= residuals @ known @ known.T
-    if len(residuals) <= n_genes:
-        eigenvalues, axes = spectrum(residuals @ residuals.T)
-        extra = axes[:, :count].T @ residuals / eigenvalues[:count, None] ** 0.5
-    else:
-        eigenvalues, axes = spectrum(residuals.T @ residuals)
-        extra = axes[:, :count].T
-    extra = extra[eigenvalues[:count] > 1e-9 * np.vdot(values, values)] * n_genes**0.5
-    return solution._replace(
-        signatures=np.vstack([solution.signatures, extra]),
-        signature_variance=np.vstack(
-            [solution.signature_variance, np.ones_like(extra)]
-        ),
-        mixing_variance=np.pad(solution.mixing_variance, (0, len(extra))),
-        amounts=np.hstack([solution.amounts, residuals @ extra.T / n_genes]),
-    )

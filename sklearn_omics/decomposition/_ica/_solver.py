@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sklearn_omics._core.linalg import spectrum
 from sklearn_omics._core.parallel import progress
 from sklearn_omics.decomposition._ica._start import Subspace, rotate, sample_weights
 from sklearn_omics.decomposition._ica._updates import (
@@ -122,4 +123,30 @@ def _summarize(
         1 / state.precision,
         bounds,
         converged,
+    )
+
+
+def pad_solution(
+    solution: ICASolution, values: NDArray, gaps: tuple, count: int
+) -> ICASolution:
+    """Append the residuals' principal components, as far as their rank allows."""
+    n_genes = values.shape[1]
+    residuals = values - solution.gene_means
+    residuals[gaps] = 0
+    known = np.linalg.qr(np.vstack([solution.signatures, np.ones(n_genes)]).T)[0]
+    residuals -= residuals @ known @ known.T
+    if len(residuals) <= n_genes:
+        eigenvalues, axes = spectrum(residuals @ residuals.T)
+        extra = axes[:, :count].T @ residuals / eigenvalues[:count, None] ** 0.5
+    else:
+        eigenvalues, axes = spectrum(residuals.T @ residuals)
+        extra = axes[:, :count].T
+    extra = extra[eigenvalues[:count] > 1e-9 * np.vdot(values, values)] * n_genes**0.5
+    return solution._replace(
+        signatures=np.vstack([solution.signatures, extra]),
+        signature_variance=np.vstack(
+            [solution.signature_variance, np.ones_like(extra)]
+        ),
+        mixing_variance=np.pad(solution.mixing_variance, (0, len(extra))),
+        amounts=np.hstack([solution.amounts, residuals @ extra.T / n_genes]),
     )

@@ -470,6 +470,12 @@ def _learn_states(table: Table, weights: NDArray) -> tuple[States, NDArray]:
         states, codes = States.learn(table.values, weights)
     except TooManyStatesError as error:
         suspects = np.array([error.variable])
+        if error.variable in table.levels:
+            raise ValueError(
+                f"Column '{table.names[error.variable]}' has "
+                f"{len(table.levels[error.variable])} categories, too many for MCA. "
+                "Merge the rare ones, or drop it if it holds ids."
+            ) from None
     else:
         finite = np.isfinite(states.values)
         fractional = (finite & (states.values != np.round(states.values))).any(axis=0)

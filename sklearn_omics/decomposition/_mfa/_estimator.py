@@ -9,7 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import Blocks, as_list, resolve_blocks
+from sklearn_omics._core.blocks import (
+    Blocks,
+    as_list,
+    require_variation,
+    resolve_blocks,
+)
 from sklearn_omics._core.categories import one_hot, refuse_id_columns
 from sklearn_omics._core.completion import block_shares
 from sklearn_omics._core.estimator import atomic_fit
@@ -159,7 +164,7 @@ class MultipleFactorAnalysis(BaseDecomposition):
             factor[part] = column_factors(
                 moments.take(part), indicator[part], len(positions), self._scaled(name)
             )
-            _require_variation(name, factor[part])
+            require_variation(name, factor[part].any())
             columns.append(part)
 
         solution = principal_axes(
@@ -234,7 +239,7 @@ class MultipleFactorAnalysis(BaseDecomposition):
             extra[name] = as_table(rows_for(block, X, f"supplementary['{name}']"))
         for name, own in extra.items():
             blocks[name] = BlockData.of(own, unit_weights, self._scaled(name))
-            _require_variation(name, blocks[name].matrix.factor)
+            require_variation(name, blocks[name].matrix.factor.any())
         return MFATables(
             blocks,
             self._shares(table),
@@ -375,11 +380,3 @@ class MultipleFactorAnalysis(BaseDecomposition):
         if isinstance(self.scale, Mapping):
             return self.scale.get(block, True)
         return self.scale
-
-
-def _require_variation(block: str, factors: NDArray) -> None:
-    if not factors.any():
-        raise ValueError(
-            f"Block '{block}' is constant or empty: none of its features varies over "
-            "these samples. Leave it out."
-        )

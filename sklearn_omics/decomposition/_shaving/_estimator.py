@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import as_list, bare_names, resolve_blocks
+from sklearn_omics._core.blocks import (
+    as_list,
+    bare_names,
+    require_variation,
+    resolve_blocks,
+)
 from sklearn_omics._core.linalg import Standardized, as_slice, chunks, column_moments
 from sklearn_omics._core.messages import check_count, check_option, preview
 from sklearn_omics._core.parallel import progress
@@ -273,11 +278,7 @@ class WaveletGSVDShaving(LinearDecomposition):
         )
         for name, part in self.blocks_.items():
             part = part[(self.moments_.std[part] > 0) & (moments.std[part] > 0)]
-            if not len(part):
-                raise ValueError(
-                    f"Block '{name}' is constant or empty: none of its features varies "
-                    "over these samples."
-                )
+            require_variation(name, len(part) > 0)
             squares = moments.std[part] ** 2 + (moments.mean - mean)[part] ** 2
             self.scale_[part] = np.sqrt(
                 table.shape[0] * squares @ moments.observed[part]

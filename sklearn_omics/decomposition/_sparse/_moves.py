@@ -32,7 +32,7 @@ SPLIT_SLACK = 10.0
 _OFFSHOOT_SIZE = 5
 
 
-def principal_axes(values: NDArray, n_axes: int) -> tuple[NDArray, NDArray]:
+def leading_axes(values: NDArray, n_axes: int) -> tuple[NDArray, NDArray]:
     """Return the leading eigenvalues of ``values.T @ values`` and unit scores."""
     n_features, n_samples = values.shape
     gram = values.T @ values if n_samples <= n_features else values @ values.T
@@ -82,7 +82,7 @@ def start(data: Data, max_factors: int) -> Fit:
     for _ in range(2):
         values *= np.sqrt(applied / noise)[:, None]
         applied = noise
-        eigenvalues, axes = principal_axes(values, n_axes)
+        eigenvalues, axes = leading_axes(values, n_axes)
         axes = axes[:, eigenvalues > edge][:, :max_factors]
         z_scores = axes.T @ values.T
         explained = np.square(z_scores).sum(axis=0) * applied / n_free
@@ -234,12 +234,12 @@ def _exchange(fit: Fit, old: list[int], new: list[NDArray]) -> Loadings | None:
 
 
 def _first_loadings(values: NDArray, n_free: int) -> NDArray:
-    return values @ principal_axes(values, 1)[1][:, 0] / n_free**0.5
+    return values @ leading_axes(values, 1)[1][:, 0] / n_free**0.5
 
 
 def _partition(values: NDArray, n_free: int) -> NDArray | None:
     """Return two factors' loadings if these whitened features hold a second."""
-    eigenvalues, axes = principal_axes(values, 2)
+    eigenvalues, axes = leading_axes(values, 2)
     if eigenvalues[1] < (np.sqrt(n_free) + np.sqrt(len(values))) ** 2:
         return None
     loadings = axes.T @ values.T

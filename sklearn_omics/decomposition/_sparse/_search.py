@@ -145,7 +145,7 @@ def _extend(data: Data, fit: Fit) -> Fit:
 def pad(data: Data, fit: Fit, count: int) -> Fit:
     """Append the residuals' principal components, as far as their rank allows."""
     residuals = fit.residuals(data)
-    eigenvalues, axes = _moves.principal_axes(residuals, count)
+    eigenvalues, axes = _moves.leading_axes(residuals, count)
     scores = axes[:, eigenvalues > 1e-6 * data.n_free].T * data.n_free**0.5
     cross, ones = scores @ residuals.T, np.ones(len(scores))
     sparsity = Sparsity.from_counts(ones, ones / 4, data.n_features)

@@ -14,6 +14,7 @@ from sklearn_omics._core.blocks import (
     covering_blocks,
     is_clinical,
     prefix_blocks,
+    require_variation,
     resolve_blocks,
     select_columns,
 )
@@ -121,7 +122,8 @@ class BlockRidgeCox(BaseCox):
             raise ValueError(
                 f"BlockRidgeCox takes up to {_MAX_SAMPLES:,} samples and {_MAX_BLOCKS} "
                 f"blocks; got {table.shape[0]:,} and {len(self.blocks_)}. Use "
-                "CoxRegression(alpha=...), or join blocks with blocks=."
+                "CoxRegression(alpha=...) after SimpleImputer and StandardScaler, or "
+                "join blocks with blocks=."
             )
         refuse_id_columns(table)
         self.levels_ = table.levels
@@ -142,13 +144,11 @@ class BlockRidgeCox(BaseCox):
             for name, part in self.blocks_.items()
         }
         # A covariate may be constant in one fold; an omics block that is, is a mistake.
-        for name in [name for name, part in self.block_terms_.items() if not len(part)]:
+        for name, part in list(self.block_terms_.items()):
             if name != self.clinical_block_:
-                raise ValueError(
-                    f"Block '{name}' is constant or empty: none of its features varies "
-                    "over these samples. Leave it out."
-                )
-            del self.block_terms_[name]
+                require_variation(name, len(part) > 0)
+            elif not len(part):
+                del self.block_terms_[name]
 
         risk = self._solve(design, risk_sets)
         self.importance_ = np.square(self.coef_ * moments.std)

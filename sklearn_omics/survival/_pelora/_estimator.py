@@ -32,9 +32,6 @@ from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.table import Table
 from sklearn_omics.survival._pelora._solver import find_groups
 
-# Every step tries every gene, so more would take hours.
-_MAX_CELLS = 10**8
-
 
 class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
     """Group genes so that the groups' means predict a binary outcome.
@@ -96,6 +93,8 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
     ['pelora0', 'pelora1']
     """
 
+    _max_cells = 10**8  # every step tries every gene, so more would take hours
+
     def __init__(
         self,
         n_groups: int = 10,
@@ -141,11 +140,7 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         check_number(self.alpha, "alpha", closed=False)
         check_option(self.flip, "flip", ("pm", "cor", "none"))
         table = self._read_training(X, y).named()
-        if table.values.size > _MAX_CELLS:
-            raise ValueError(
-                f"Pelora takes up to {_MAX_CELLS:,} values, not {table.values.size:,}. "
-                "Put SelectFeatures or WaveletGSVDShaving before it."
-            )
+
         rows, labels = self._learn_classes(X, y)
         self.clinical_columns_ = select_columns(self.clinical, table, "clinical")
         features = uncovered({"clinical": self.clinical_columns_}, table.shape[1])
