@@ -177,4 +177,13 @@ def _typed(name: str, lines: list[int], cells: list[str], numbers: NumberReader)
                 f"numeric column {name!r}, which is kept as text. Correct it, list it "
                 "in na_values=, or give the decimal mark with decimal=."
             )
+    spellings: dict[str, str] = {}
+    for label in [] if is_id else seen:
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
+            warn(
+                f"{numbers.source.where(lines[text.tolist().index(label)])}: column "
+                f"{name!r} has both {first[:40]!r} and {label[:40]!r}, which count as "
+                "two categories. If they are one, spell them alike with .str.lower()."
+            )
+            break
     return pd.Series(text.mask(missing).tolist()).array

@@ -14,6 +14,7 @@ from sklearn_omics._core.table import MISSING_MARKERS
 from sklearn_omics.io._source import COMMENT_MARKS, N_PREVIEW_ROWS, UNIT, Row, Source
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_TOTALS = ("total", "totals", "grand total")
 # Headings of ids, as `plain_name` spells them.
 FEATURE_HEADING = re.compile(
     r"(hugo|hgnc|entrez|ensembl|gene|probe|transcript|feature|locus|mirna)(gene|set)?"
@@ -119,6 +120,10 @@ class Grid:
         if "" in ids:
             raise self.source.error(
                 f"a {noun} has no id. Give it one, or remove it.", lines[ids.index("")]
+            )
+        if lines and lines[-1] != self.line and ids[-1].lower() in _TOTALS:
+            raise self.source.error(
+                f"the last row, {ids[-1]!r}, is no {noun}. Remove it.", lines[-1]
             )
         if remedy is None or len(set(ids)) == len(ids):
             return

@@ -133,3 +133,15 @@ def test_a_point_among_decimal_commas_is_not_guessed(tmp_path):
     with pytest.warns(UserWarning, match=r"line 2.*'1\.234'"):
         table = read_clinical(write(tmp_path, "id;days;bmi\nA;1.234;22,5\nB;850;27,1"))
     assert table.loc["A"].tolist() == ["1.234", 22.5]
+
+
+def test_a_label_in_two_letter_cases_is_reported(tmp_path):
+    with pytest.warns(
+        UserWarning, match="line 4: column 'sex' has both 'male' and 'Male'"
+    ):
+        read_clinical(write(tmp_path, "id,sex\na,male\nb,female\nc,Male\n"))
+
+
+def test_a_row_of_totals_is_refused(tmp_path):
+    with pytest.raises(FileFormatError, match="line 4: the last row, 'Total'"):
+        read_clinical(write(tmp_path, "id,age\na,50\nb,60\nTotal,110\n"))
