@@ -7,6 +7,7 @@ the AUC on its training samples. We show the held-out AUC beside it.
 """
 
 # %%
+import warnings
 from functools import partial
 from itertools import product
 
@@ -23,14 +24,17 @@ from sklearn_omics.preprocessing import WithCovariates
 from sklearn_omics.survival import CoxRegression, Pelora, survival_target
 
 data = load_cohort("liver_tcga")
+stage = data.clinical["stage"].dropna()
 clinical = data.clinical[["age", "sex"]].assign(
-    late_stage=data.clinical["stage"].str.match("Stage (III|IV)").astype(float),
+    late_stage=stage.str.match("Stage (III|IV)").astype(float),
     grade=data.clinical["grade"].str[1].astype(float),
 )
 X = join_blocks({"expr": data.expression, "cna": data.copy_number, "clin": clinical})
 X, y = survival_target(
     X, data.clinical, time="os_days", event="os_event", time_scale=1 / 365.25
 )
+# Each model would say that it imputes a few stages and grades.
+warnings.filterwarnings("ignore", "Missing values of")
 
 
 def two_stages(angle, denoise, horizon):

@@ -3,7 +3,7 @@ Does any model add to age, sex and stage?
 =========================================
 
 The five decompositions, block ridge and Coxnet against the clinical covariates alone,
-on ``melanoma_tcga``. Every search is nested inside the folds. To run in minutes, the
+on ``melanoma_tcga``. Every search is nested inside the folds. To run in a minute, the
 example has one repeat of five folds; a study should take the default five repeats.
 """
 
@@ -40,7 +40,7 @@ stage = stage.map({"0": 0, "I": 1, "II": 2, "III": 3, "IV": 4})
 clinical = data.clinical[["age", "sex"]].assign(stage=stage)
 X = join_blocks({"expr": data.expression, "cna": data.copy_number, "clin": clinical})
 X, y = survival_target(X, data.clinical, time="os_days", event="os_event")
-# Each fold would say that it imputes stage, or meets a rare gene state.
+# The models would say that they impute stage, or meet a rare gene state.
 warnings.filterwarnings("ignore", "Missing values of|These categories")
 
 

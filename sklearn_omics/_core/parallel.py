@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
+
+from sklearn_omics._core.messages import warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,10 +41,23 @@ def parallel_map(
     verbose: bool | None = False,
     prefer: str | None = None,
 ) -> list[Result]:
-    """Apply a function to each item, and return the results in order."""
+    """Apply a function to each item; return the results in order, and warn once."""
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
-    results = parallel(delayed(function)(item) for item in items)
-    return list(progress(results, label, verbose, len(items)))
+    # Threads can leave the warnings module in one another's state: this restores it.
+    with warnings.catch_warnings():
+        jobs = parallel(delayed(_with_warnings)(function, item) for item in items)
+        outcomes = list(progress(jobs, label, verbose, len(items)))
+    for message, category in dict.fromkeys(one for _, own in outcomes for one in own):
+        warn(message, category)
+    return [result for result, _ in outcomes]
+
+
+def _with_warnings(
+    function: Callable[[Item], Result], item: Item
+) -> tuple[Result, list[tuple[str, type[Warning]]]]:
+    with warnings.catch_warnings(record=True) as caught:
+        result = function(item)
+    return result, [(str(one.message), one.category) for one in caught]
 
 
 def draw_seeds(random_state: Any, count: int) -> NDArray[np.int64]:

@@ -41,11 +41,11 @@ class SelectCisCorrelated(Selector):
     ----------
     correlations_ : Series
         The correlation of every gene that both blocks have.
-    support_ : ndarray of bool, of shape (n_features_in_,)
+    support_ : ndarray of bool, of shape (n_features,)
         The columns kept.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples

@@ -45,7 +45,7 @@ class CohortAligner(TransformerMixin, OmicsEstimator):
         Those of another platform, set by :func:`adapt_to_cohort`.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples

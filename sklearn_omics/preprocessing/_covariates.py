@@ -43,7 +43,7 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         The positions of the covariates.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples

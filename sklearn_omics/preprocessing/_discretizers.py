@@ -42,7 +42,7 @@ class FoldChangeDiscretizer(BlockTransformer):
         Each gene's reference level.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples
@@ -129,7 +129,7 @@ class CopyNumberDiscretizer(BlockTransformer):
         The cuts, increasing.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples

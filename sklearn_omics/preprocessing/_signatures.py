@@ -46,13 +46,13 @@ class SignatureScorer(TransformerMixin, OmicsEstimator):
 
     Attributes
     ----------
-    weights_ : sparse array of shape (n_features_in_, n_signatures)
+    weights_ : sparse array of shape (n_features, n_signatures)
         The weight of each standardised feature.
     coverage_ : Series
         The share of each signature's genes that were found and vary.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples

@@ -17,7 +17,7 @@ from sklearn_omics.model_selection import (
     permutation_test_risk,
 )
 from sklearn_omics.plotting import SurvivalRocDisplay
-from sklearn_omics.preprocessing import CohortAligner
+from sklearn_omics.preprocessing import CohortAligner, WithCovariates
 from sklearn_omics.survival import CoxRegression, survival_target
 
 SELECTING = make_pipeline(SelectFeatures(cox_score, k=3), CoxRegression(1.0))
@@ -137,3 +137,13 @@ def test_the_permutation_test_finds_signal_and_not_noise(study):
         for seed in range(40)
     ]
     assert np.mean(p_values) > 0.4
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_warning_of_every_fold_is_given_once_at_the_callers_line(study, n_jobs):
+    X = study.X.iloc[:, :3].copy()
+    X.iloc[::4, 0] = np.nan
+    model = make_pipeline(WithCovariates("drop", covariates=[0, 1]), CoxRegression())
+    with pytest.warns(UserWarning, match="Missing values") as caught:
+        cross_val_risk(model, X, study.y, cv=5, n_jobs=n_jobs)
+    assert [one.filename for one in caught] == [__file__]

@@ -87,7 +87,7 @@ class EnsembleICA(LinearDecomposition):
     stability_ : ndarray of shape (n_components,)
         With several starts, each signature's mean correlation with its match in the
         others.
-    lower_bounds_ : ndarray of shape (n_iter_ + 1,)
+    lower_bounds_ : ndarray of shape (n_iter + 1,)
         The variational bound at each iteration.
     n_components_ : int
         Number of components.
@@ -95,7 +95,7 @@ class EnsembleICA(LinearDecomposition):
         Iterations of the start that was kept.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Notes

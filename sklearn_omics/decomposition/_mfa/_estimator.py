@@ -83,7 +83,7 @@ class MultipleFactorAnalysis(BaseDecomposition):
         Number of axes.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Notes

@@ -54,7 +54,7 @@ class CircularBinarySegmentation(GenomeTransformer):
     ----------
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples

@@ -76,7 +76,7 @@ class BlockRidgeCox(BaseCox):
         Updates of the penalties.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Notes

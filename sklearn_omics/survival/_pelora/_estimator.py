@@ -79,7 +79,7 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         The horizon used.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     Examples
