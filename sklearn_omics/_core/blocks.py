@@ -131,7 +131,7 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
     items = as_list(selection)
     if len(items) == n_features and all(isinstance(i, bool | np.bool_) for i in items):
         return np.flatnonzero(items)
-    lookup: dict[str, list[int]] = {}
+    lookup: dict[str, tuple[int, ...]] = {}
     found: list[int] = []
     for item in items:
         if isinstance(item, Integral) and 0 <= int(item) < n_features:
@@ -153,15 +153,14 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
     return np.unique(np.array(found, dtype=np.intp))
 
 
-def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, list[int]]:
+def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, tuple[int, ...]]:
     """Map each name to its columns: the exact one, or else those of that bare name."""
     positions = block_columns(block, Table(np.empty((0, len(columns))), columns))
-    lookup: dict[str, list[int]] = {}
-    for position, name in zip(
-        positions.tolist(), bare_names(columns)[positions], strict=True
-    ):
-        lookup.setdefault(name, []).append(position)
-    lookup.update({columns[position]: [position] for position in positions.tolist()})
+    singles = list(zip(positions.tolist()))
+    lookup: dict[str, tuple[int, ...]] = {}
+    for name, single in zip(bare_names(columns)[positions], singles, strict=True):
+        lookup[name] = lookup.get(name, ()) + single
+    lookup.update(zip(columns[positions], singles, strict=True))
     return lookup
 
 

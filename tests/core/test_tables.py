@@ -111,9 +111,9 @@ def test_every_form_of_blocks(blocks):
 
 def test_gene_names_match_exactly_first():
     columns = np.array(["expr:TP53", "cna:TP53", "MYC", "expr:MYC"], dtype=object)
-    assert feature_lookup(columns)["TP53"] == [0, 1]
-    assert feature_lookup(columns)["MYC"] == [2]
-    assert feature_lookup(columns, "cna")["TP53"] == [1]
+    assert feature_lookup(columns)["TP53"] == (0, 1)
+    assert feature_lookup(columns)["MYC"] == (2,)
+    assert feature_lookup(columns, "cna")["TP53"] == (1,)
 
 
 @pytest.mark.parametrize(

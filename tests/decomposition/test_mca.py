@@ -271,3 +271,13 @@ def test_v_tests_on_other_samples_use_their_own_centre(states):
         len(high) - 1
     )
     assert_allclose(v_tests, [-expected, expected])
+
+
+def test_adjusted_shares_follow_their_formulas():
+    rng = np.random.default_rng(0)
+    states = (rng.normal(size=(80, 1)) + rng.normal(size=(80, 6))).round().clip(-1, 1)
+    mca = MCASupplementary(1).fit(states)
+    adjusted = (6 / 5 * np.maximum(mca.spectrum_ - 1 / 6, 0)) ** 2
+    between = 6 / 5 * (np.square(mca.spectrum_).sum() - (18 - 6) / 6**2)
+    assert_allclose(mca.benzecri_ratio_, adjusted[0] / adjusted.sum())
+    assert_allclose(mca.greenacre_ratio_, adjusted[0] / between)
