@@ -17,3 +17,5 @@ __all__ = [
     "WaveletGSVDShaving",
     "join_blocks",
 ]
+
+__version__ = "0.1.0"
