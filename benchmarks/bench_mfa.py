@@ -110,7 +110,7 @@ def search_speed():
     sizes, folds = [2, 5, 10], list(LeaveOneOut().split(X))
     model = make_pipeline(CohortAligner(), MultipleFactorAnalysis(), CoxRegression())
     grid = {"multiplefactoranalysis__n_components": sizes}
-    ours = seconds(lambda: GridSearchCV(model, grid, cv=LeaveOneOut()).fit(X, y))
+    ours = seconds(lambda: GridSearchCV(model, grid, cv=LeaveOneOut()).fit(X, y), 15)
 
     def peer_folds():
         for size in sizes:
@@ -129,13 +129,13 @@ def search_speed():
     train, test = (as_table(X.iloc[rows]) for rows in folds[0])
 
     def arithmetic():
-        for size in sizes:
+        for size in sizes * len(folds):
             CohortAligner().fit(train)
             mfa = MultipleFactorAnalysis(size)
             cox = CoxRegression().fit(mfa.fit_transform(train), y[1:])
             cox.score(mfa.transform(test), y[:1])
 
-    outside = 1 - len(folds) * seconds(arithmetic) / ours
+    outside = 1 - seconds(arithmetic, 10) / ours
     yield Row("The same search: share outside our fits and scores", outside, "<= 0.4")
 
 
