@@ -14,6 +14,8 @@ templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
 
+add_module_names = False
+toc_object_entries_show_parents = "hide"
 autodoc_typehints = "none"
 autosummary_ignore_module_all = False
 numpydoc_class_members_toctree = False
@@ -33,6 +35,7 @@ html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_copyright = False
 html_show_sourcelink = False
+html_sidebars = {"benchmarks": []}
 
 
 def skip_foreign(app, what, name, member, skip, options):
