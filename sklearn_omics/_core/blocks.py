@@ -59,6 +59,11 @@ def is_clinical(block: str) -> bool:
     return block.lower().startswith(("clin", "covar"))
 
 
+def covered(blocks: Blocks) -> NDArray[np.intp]:
+    """Return the columns of all the blocks."""
+    return np.concatenate([*blocks.values()])
+
+
 def uncovered(blocks: Blocks, n_features: int) -> NDArray[np.intp]:
     """Return the columns that are in no block."""
     free = np.ones(n_features, dtype=bool)
@@ -86,7 +91,7 @@ def resolve_blocks(blocks: Any, table: Table) -> Blocks:
             resolved = {str(name): block_columns(name, table) for name in items}
     if not resolved:
         raise ValueError(f"blocks= names no block. {_HOW_TO_NAME}")
-    shared = np.bincount(np.concatenate(list(resolved.values()))) > 1
+    shared = np.bincount(covered(resolved)) > 1
     if shared.any():
         raise ValueError(
             f"A feature belongs to one block, but blocks= repeats "
@@ -155,7 +160,7 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
 
 def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, tuple[int, ...]]:
     """Map each name to its columns: the exact one, or else those of that bare name."""
-    positions = block_columns(block, Table(np.empty((0, len(columns))), columns))
+    positions = block_columns(block, Table.header(columns))
     singles = list(zip(positions.tolist()))
     lookup: dict[str, tuple[int, ...]] = {}
     for name, single in zip(bare_names(columns)[positions], singles, strict=True):

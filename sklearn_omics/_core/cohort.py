@@ -201,7 +201,7 @@ def _check_coverage(
 ) -> None:
     if present.all():
         return
-    blocks = covering_blocks(Table(np.empty((0, len(names))), names))
+    blocks = covering_blocks(Table.header(names))
     by_block = ", ".join(
         f"'{name}' {present[positions].mean():.0%}"
         for name, positions in blocks.items()

@@ -17,7 +17,13 @@ from sklearn.utils.validation import validate_data
 
 from sklearn_omics._core.cohort import match_columns
 from sklearn_omics._core.ids import check_same_order
-from sklearn_omics._core.table import Table, as_table, default_names, same_names
+from sklearn_omics._core.table import (
+    Table,
+    as_rows,
+    as_table,
+    default_names,
+    same_names,
+)
 
 # Raise it, and migrate in __setstate__, when fitted attributes change their meaning.
 FORMAT_VERSION = 1
@@ -135,7 +141,7 @@ class OmicsEstimator(BaseEstimator):
     ) -> Table:
         """Check another cohort's table, and give it the training columns."""
         self._check_fitted()
-        X = X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X
+        X = as_rows(X)
         return self._read(
             match_columns(as_table(X), self._columns, min_coverage, needed)
         )

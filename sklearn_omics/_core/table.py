@@ -45,6 +45,11 @@ class Table:
     levels: Levels = field(default_factory=dict)
     complete: bool = False
 
+    @classmethod
+    def header(cls, names: NDArray, levels: Levels | None = None) -> Table:
+        """Make a table without samples, to ask questions about its columns."""
+        return cls(np.empty((0, len(names))), names, levels=levels or {})
+
     @property
     def shape(self) -> tuple[int, int]:
         """Return the numbers of samples and of features."""
@@ -205,6 +210,11 @@ def _convert(X: Any) -> Table:
     X = as_pandas(X)
     table = _from_frame(X) if isinstance(X, pd.DataFrame) else _from_array(X)
     return replace(table, complete=_is_complete(table))
+
+
+def as_rows(X: Any) -> Any:
+    """Turn one sample's Series into a table of one row; leave anything else alone."""
+    return X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X
 
 
 def as_pandas(X: Any) -> Any:

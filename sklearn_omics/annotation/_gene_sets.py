@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from sklearn_omics._core.blocks import as_list
 from sklearn_omics._core.messages import warn
 from sklearn_omics.annotation._ontology import Ontology
 
@@ -239,7 +240,7 @@ def _select_annotations(
     for column, values, wanted in filters:
         if values is None:
             continue
-        codes = [values] if isinstance(values, str) else list(values)
+        codes = as_list(values)
         keep &= annotations[column].isin(codes) == wanted
         if not keep.any():
             raise ValueError(

@@ -38,7 +38,7 @@ class GeneIndex:
     def __init__(
         self, columns: NDArray, block: Any = None, probe_to_gene: Any = None
     ) -> None:
-        self.columns = block_columns(block, Table(np.empty((0, len(columns))), columns))
+        self.columns = block_columns(block, Table.header(columns))
         names, bare = columns[self.columns], bare_names(columns)[self.columns]
         genes = bare
         if probe_to_gene is not None:

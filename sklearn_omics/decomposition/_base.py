@@ -165,12 +165,15 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
         """The columns that scores depend on, if not all."""
         return None
 
+    def _unless_all(self, columns: NDArray) -> NDArray | None:
+        return columns if len(columns) < self.n_features_in_ else None
+
     def _term_sources(self) -> NDArray:
         """Return the input column behind each column of ``components_``."""
         names = self._input_names()
         if self.components_.shape[1] == len(names):
             return np.arange(len(names))
-        return one_hot(Table(np.empty((0, len(names))), names, levels=self.levels_))[1]
+        return one_hot(Table.header(names, self.levels_))[1]
 
     def _modelled_terms(self) -> NDArray:
         modelled = self.moments_.std > 0

@@ -15,7 +15,7 @@ from sklearn_omics._core.messages import warn
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.stats import percentile_among
-from sklearn_omics._core.table import Table, as_table
+from sklearn_omics._core.table import Table, as_rows, as_table
 from sklearn_omics.metrics._predictions import predict_risk, predict_survival
 from sklearn_omics.metrics._risk_groups import risk_groups, training_cutoffs
 from sklearn_omics.preprocessing import CohortAligner
@@ -77,8 +77,7 @@ def risk_report(
     ['risk', 'percentile', 'risk_group', 'event_by_365', 'coverage_expr',
      'coverage_cna', 'distance', 'unusual']
     """
-    if isinstance(X, pd.Series):
-        X = X.to_frame().T.infer_objects()
+    X = as_rows(X)
     *transformers, final = steps = flat_steps(model)
     first, horizons = steps[0], as_horizons(times)
     if isinstance(first, CohortAligner):

@@ -100,13 +100,7 @@ def read_clinical(
         table = table.reset_index()
         return table.set_index(table.columns[_id_position(source, list(table), index)])
 
-    rows = list(grid)
-    lines, columns = (
-        [row.line for row in rows],
-        list(zip(*(row.text.split(UNIT) for row in rows), strict=True)),
-    )
-    if not rows:
-        raise source.error("the table has a header, but no rows.", grid.line)
+    lines, columns = grid.columns()
     # A column with neither a heading nor a value is only spacing.
     named = [
         (name, own)

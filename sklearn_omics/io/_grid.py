@@ -105,6 +105,13 @@ class Grid:
                 )
             yield Row(line, text[self.margin :])
 
+    def columns(self) -> tuple[list[int], list[tuple[str, ...]]]:
+        """Read the rest: each row's line, and each column's cells."""
+        if not (rows := list(self)):
+            raise self.source.error("the table has a header, but no rows.", self.line)
+        cells = zip(*(row.text.split(UNIT) for row in rows), strict=True)
+        return [row.line for row in rows], list(cells)
+
     def check_names(self, names: list[str], noun: str) -> None:
         """Refuse empty or repeated names in the header."""
         self.check_ids(names, [self.line] * len(names), noun)

@@ -82,13 +82,7 @@ def read_segments(
     source = Source(path, encoding, sep, sheet)
     grid = Grid.find(source, source.rows(), header)
     places, numbers = _find_columns(grid), NumberReader(source, decimal, na_values)
-    rows = list(grid)
-    if not rows:
-        raise source.error("the table has a header, but no rows.", grid.line)
-    lines, cells = (
-        [row.line for row in rows],
-        list(zip(*(row.text.split(UNIT) for row in rows), strict=True)),
-    )
+    lines, cells = grid.columns()
     columns: dict[str, Any] = {"n_probes": np.nan}
     # The means come first: they show the decimal mark.
     for name, place in reversed(places.items()):

@@ -12,7 +12,7 @@ from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.messages import check_number, check_option, preview
 from sklearn_omics._core.stats import row_medians
-from sklearn_omics._core.table import Table, as_table
+from sklearn_omics._core.table import Table, as_rows, as_table
 from sklearn_omics._core.transformer import BlockTransformer
 
 # A value on a cut counts as altered, also after rounding.
@@ -92,10 +92,7 @@ class FoldChangeDiscretizer(BlockTransformer):
         return _states(changes, [-cut, cut])
 
     def _control_levels(self, table: Table) -> NDArray:
-        reference = self.reference
-        controls = as_table(
-            reference.to_frame().T if isinstance(reference, pd.Series) else reference
-        )
+        controls = as_table(as_rows(self.reference))
         controls.require_numeric("reference=")
         known = pd.Index(controls.names)
         columns = known.get_indexer(table.names)

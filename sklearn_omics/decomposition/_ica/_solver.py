@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import spectrum
+from sklearn_omics._core.linalg import Standardized, spectrum, with_fewest_rows
 from sklearn_omics._core.parallel import progress
 from sklearn_omics.decomposition._ica._start import Subspace, rotate, sample_weights
 from sklearn_omics.decomposition._ica._updates import (
@@ -135,12 +135,9 @@ def pad_solution(
     residuals[gaps] = 0
     known = np.linalg.qr(np.vstack([solution.signatures, np.ones(n_genes)]).T)[0]
     residuals -= residuals @ known @ known.T
-    if len(residuals) <= n_genes:
-        eigenvalues, axes = spectrum(residuals @ residuals.T)
-        extra = axes[:, :count].T @ residuals / eigenvalues[:count, None] ** 0.5
-    else:
-        eigenvalues, axes = spectrum(residuals.T @ residuals)
-        extra = axes[:, :count].T
+    short = with_fewest_rows(Standardized.of(residuals))
+    eigenvalues, axes = spectrum(short.gram())
+    extra = short.transposed_dot(axes[:, :count] / eigenvalues[:count] ** 0.5).T
     extra = extra[eigenvalues[:count] > 1e-9 * np.vdot(values, values)] * n_genes**0.5
     return solution._replace(
         signatures=np.vstack([solution.signatures, extra]),

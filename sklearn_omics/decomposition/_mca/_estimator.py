@@ -344,11 +344,7 @@ class MCASupplementary(BaseDecomposition):
 
     @property
     def _needed(self) -> NDArray | None:
-        return (
-            self.active_columns_
-            if len(self.active_columns_) < self.n_features_in_
-            else None
-        )
+        return self._unless_all(self.active_columns_)
 
     def _stack(self, rows: dict[str, NDArray]) -> pd.DataFrame:
         return self._by_component(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import (
     Blocks,
     as_list,
+    covered,
     require_variation,
     resolve_blocks,
 )
@@ -149,7 +150,7 @@ class MultipleFactorAnalysis(BaseDecomposition):
         self._learn_cohort(table, weights)
         table.require_observed(self._needed)
         if table.levels:
-            refuse_id_columns(table.take(np.concatenate([*self.blocks_.values()])))
+            refuse_id_columns(table.take(covered(self.blocks_)))
 
         terms, sources = one_hot(table)
         moments = self.moments_
@@ -341,14 +342,12 @@ class MultipleFactorAnalysis(BaseDecomposition):
     def loadings_(self) -> pd.DataFrame:
         """The transpose of ``components_``; categories are named ``column=level``."""
         names = self._input_names()
-        header = Table(np.empty((0, len(names))), names, levels=self.levels_)
+        header = Table.header(names, self.levels_)
         return self._by_component(self.components_.T, one_hot(header)[0].names)
 
     @property
     def _needed(self) -> NDArray | None:
-        if sum(map(len, self.blocks_.values())) == self.n_features_in_:
-            return None
-        return np.concatenate(list(self.blocks_.values()))
+        return self._unless_all(covered(self.blocks_))
 
     def _scores(self, table: Table) -> NDArray:
         return self._shares(table).sum(axis=0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import (
     as_list,
     bare_names,
+    covered,
     require_variation,
     resolve_blocks,
 )
@@ -180,8 +181,7 @@ class WaveletGSVDShaving(LinearDecomposition):
 
     @property
     def _needed(self) -> NDArray | None:
-        columns = np.concatenate(list(self.blocks_.values()))
-        return None if len(columns) == self.n_features_in_ else columns
+        return self._unless_all(covered(self.blocks_))
 
     def _members(self) -> NDArray:
         return self.support_

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics._core.blocks import (
     Blocks,
+    covered,
     covering_blocks,
     is_clinical,
     prefix_blocks,
@@ -154,7 +155,7 @@ class BlockRidgeCox(BaseCox):
         self.importance_ = np.square(self.coef_ * moments.std)
         self.usual_coverage_ = dict.fromkeys(self.block_terms_, 1.0)
         if not terms.complete:
-            table.require_observed(np.concatenate([*self.blocks_.values()]))
+            table.require_observed(covered(self.blocks_))
             for name, part in self.block_terms_.items():
                 coverage = self._coverage(terms, part)
                 self.usual_coverage_[name] = float(np.median(coverage[coverage > 0]))
@@ -213,7 +214,7 @@ class BlockRidgeCox(BaseCox):
     def _risk(self, X: Any) -> tuple[NDArray, None]:
         table = self._read(X)
         if self.block_terms_:
-            table.require_observed(np.concatenate([*self.blocks_.values()]))
+            table.require_observed(covered(self.blocks_))
         return self._predict(
             one_hot(match_levels(table, self.levels_), drop_first=True)[0]
         ), None
