@@ -13,13 +13,13 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from benchmarks.harness import Row, race, seconds, timed
 from sklearn_omics import join_blocks
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics.datasets import load_cohort, make_multiomics
 from sklearn_omics.interpret import risk_report, signature_table
 from sklearn_omics.metrics import brier_score, concordance_index
 from sklearn_omics.model_selection import EventStratifiedKFold, compare_models
 from sklearn_omics.preprocessing import CohortAligner, adapt_to_cohort
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression, survival_target
-from sklearn_omics.survival._cox._likelihood import RiskSets
 from tests.metrics.test_calibration import coverage
 
 # Each cohort's follow-up, and its covariates.

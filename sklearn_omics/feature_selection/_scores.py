@@ -11,8 +11,8 @@ from scipy.special import erfc
 from sklearn_omics._core.linalg import chunks, column_moments, reciprocal
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import as_table
-from sklearn_omics.survival._cox._likelihood import RiskSets
 
 
 def cox_score(X: Any, y: Any, *, ties: str = "efron") -> tuple[NDArray, NDArray]:

@@ -17,11 +17,11 @@ from sklearn_omics._core.linalg import chunks, reciprocal
 from sklearn_omics._core.messages import check_count, preview, suggest, warn
 from sklearn_omics._core.outcome import as_events, as_times
 from sklearn_omics._core.parallel import make_rng
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.table import as_table
 from sklearn_omics.interpret._components import component_scores
 from sklearn_omics.interpret._drivers._correlation import rank_rows
-from sklearn_omics.survival._cox._likelihood import RiskSets
 
 _COLUMNS = [
     "component",

@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.metrics import concordance_index
 from sklearn_omics.survival import BlockRidgeCox
 from sklearn_omics.survival._block_ridge._solver import _Root
-from sklearn_omics.survival._cox._likelihood import RiskSets
 from tests.survival.checks import SurvivalChecks
 
 

@@ -24,11 +24,11 @@ from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import warn
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import Table
 from sklearn_omics.survival._block_ridge._solver import fit_block_ridge
 from sklearn_omics.survival._cox import _inference
 from sklearn_omics.survival._cox._base import BaseCox
-from sklearn_omics.survival._cox._likelihood import RiskSets
 
 # The median and the log SD of the prior variance: of all omics, and of one covariate.
 _OMICS_PRIOR = (0.2, 1.5)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import spotrf, spotri
 from scipy.sparse.linalg import LinearOperator, cg
 
-from sklearn_omics.survival._cox._likelihood import RiskSets, RiskSetSums
+from sklearn_omics._core.risk_sets import RiskSets, RiskSetSums
 
 _MAX_STEP = 1.5  # in a log variance
 _SMALL_STEP = 0.05

@@ -16,8 +16,8 @@ from sklearn_omics._core.outcome import (
     as_outcome,
     check_same_time_scale,
 )
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import Levels
-from sklearn_omics.survival._cox._likelihood import RiskSets
 
 
 class TrainingRecord(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr, ndtri
 
 from sklearn_omics._core.messages import check_number
-from sklearn_omics.survival._cox._likelihood import RiskSets
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics.survival._cox._solver import CoxSolution
 
 ASSUMPTION = "p-values assume terms chosen without the outcome"

@@ -21,10 +21,10 @@ from sklearn_omics._core.messages import (
     warn,
 )
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import Table
 from sklearn_omics.survival._cox import _inference
 from sklearn_omics.survival._cox._base import BaseCox
-from sklearn_omics.survival._cox._likelihood import RiskSets
 from sklearn_omics.survival._cox._solver import (
     CollinearError,
     CoxSolution,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.linalg.lapack import dposv, dpotrf
 
-from sklearn_omics.survival._cox._likelihood import RiskSets
+from sklearn_omics._core.risk_sets import RiskSets
 
 # A column is redundant when the others leave less than this share of its variation.
 REDUNDANCY = 1e-11

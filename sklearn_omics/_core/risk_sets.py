@@ -54,7 +54,7 @@ class RiskSets:
         time_weight: NDArray | None = None,
     ) -> RiskSetSums:
         """Pass over the risk sets; a row's `time_weight` scales the hazard then."""
-        from sklearn_omics.survival._cox._kernels import sweep_risk_sets
+        from sklearn_omics._core.risk_set_kernels import sweep_risk_sets
 
         if design is None:
             design = np.empty((len(risk), 0))
