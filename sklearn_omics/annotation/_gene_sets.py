@@ -1,17 +1,19 @@
 """Named sets of genes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import pandas as pd
 
 from sklearn_omics._core.blocks import as_list
+from sklearn_omics._core.gene_lists import GeneLists, check_size_range, group_by_label
+from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.messages import warn
 from sklearn_omics.annotation._ontology import Ontology
 
 
-class GeneSets(Mapping[str, tuple[str, ...]]):
+class GeneSets(GeneLists):
     """Named sets of genes: a read-only mapping of name to a tuple of genes.
 
     Parameters
@@ -41,34 +43,6 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
     ['cycle']
     """
 
-    def __init__(
-        self,
-        sets: Mapping[str, Iterable[Any]],
-        *,
-        descriptions: Mapping[str, str] | None = None,
-    ) -> None:
-        if not isinstance(sets, Mapping):
-            raise TypeError(
-                "Gene sets must be a mapping of name to genes, not "
-                f"{type(sets).__name__}. Use read_gmt for a file, or "
-                "GeneSets.from_labels for a Series of chromosomes or cytobands."
-            )
-        if descriptions is None:
-            descriptions = sets.descriptions if isinstance(sets, GeneSets) else {}
-        self._sets = {name: _distinct(name, genes) for name, genes in sets.items()}
-        self.descriptions: dict[str, str] = {
-            name: text for name, text in descriptions.items() if name in self._sets
-        }
-
-    def __getitem__(self, name: str) -> tuple[str, ...]:
-        return self._sets[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._sets)
-
-    def __len__(self) -> int:
-        return len(self._sets)
-
     def __repr__(self) -> str:
         n_genes = len(set().union(*self._sets.values()))
         return f"GeneSets({len(self):,} sets, {n_genes:,} genes)"
@@ -92,10 +66,7 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         >>> GeneSets.from_labels({"ERBB2": "17q12", "GRB7": "17q12"})["17q12"]
         ('ERBB2', 'GRB7')
         """
-        sets = defaultdict(list)
-        for gene, label in pd.Series(labels).dropna().items():
-            sets[as_name(label)].append(gene)
-        return cls(sets)
+        return cls(group_by_label(labels))
 
     @classmethod
     def from_go(
@@ -186,33 +157,6 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
             if min_size <= len(genes) <= largest
         }
         return type(self)(kept, descriptions=self.descriptions)
-
-
-def check_size_range(min_size: int, max_size: int | None) -> float:
-    """Check the bounds on a set's size, and return the upper one as a number."""
-    if max_size is None:
-        return float("inf")
-    if max_size < min_size:
-        raise ValueError(f"max_size={max_size} is below min_size={min_size}.")
-    return max_size
-
-
-def as_name(value: Any) -> str:
-    """Write an identifier as text; pandas turns integers with gaps into floats."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value)
-
-
-def _distinct(name: str, genes: Iterable[Any]) -> tuple[str, ...]:
-    if isinstance(genes, str | bytes) or not isinstance(genes, Iterable):
-        raise TypeError(f"Gene set {name!r} must be a list of genes, got {genes!r}.")
-    members = list(genes)
-    if set(map(type, members)) - {str}:
-        members = [as_name(gene) for gene in members if not pd.isna(gene)]
-    if isinstance(genes, set | frozenset):
-        members.sort()  # Their own order changes from one process to the next.
-    return tuple(dict.fromkeys(members))
 
 
 def _select_annotations(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_omics.annotation._matching import GeneIndex
+from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics.interpret._genes import component_genes
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.identifiers import look_up
 from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.table import as_table, column_names
-from sklearn_omics.annotation._matching import look_up
 from sklearn_omics.io._grid import plain_name
 
 AGGREGATES = ("mean", "median", "sum", "max", "first")

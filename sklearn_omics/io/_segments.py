@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.messages import preview, warn
-from sklearn_omics.annotation._genome import check_positions, chromosome_names
+from sklearn_omics._core.genome import check_positions, chromosome_names
+from sklearn_omics._core.messages import preview
 from sklearn_omics.io._grid import Grid, plain_name
 from sklearn_omics.io._source import UNIT, FilePath, Source
 from sklearn_omics.io._values import NumberReader
@@ -181,14 +181,6 @@ def segments_to_genes(segments: pd.DataFrame, positions: pd.DataFrame) -> pd.Dat
             "No chromosome is shared: the segments have "
             f"{preview(segments['chromosome'].unique())}, and the positions "
             f"{preview(known)}. Name them alike."
-        )
-    if (
-        "X" in known
-        and "23" not in known
-        and (segments["chromosome"].astype(str) == "23").any()
-    ):
-        warn(
-            "The segments call chromosome X '23'. Rename it, or its genes are left out."
         )
     # On one line through all chromosomes, each sample is a step function.
     spans = np.sort(genes[["start", "end"]].to_numpy(), axis=1)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import one_block
+from sklearn_omics._core.genome import Loci, chromosome_names
 from sklearn_omics._core.messages import check_number, suggest
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.table import as_table
-from sklearn_omics.annotation._genome import Loci, chromosome_names
 from sklearn_omics.plotting._base import BLUE, GREY, RED, Display
 from sklearn_omics.plotting._genome_axis import GenomeAxis
 from sklearn_omics.preprocessing import CircularBinarySegmentation

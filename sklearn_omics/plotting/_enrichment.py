@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from sklearn_omics._core.genome import chromosome_names
 from sklearn_omics._core.messages import component_name
-from sklearn_omics.annotation._genome import chromosome_names
 from sklearn_omics.plotting._base import BLUE, RED, Display
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics.annotation._genome import chromosome_names
+from sklearn_omics._core.genome import chromosome_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

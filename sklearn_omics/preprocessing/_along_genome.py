@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.genome import Loci
 from sklearn_omics._core.linalg import as_slice
 from sklearn_omics._core.table import Table
 from sklearn_omics._core.transformer import BlockTransformer
-from sklearn_omics.annotation._genome import Loci
 
 
 class GenomeTransformer(BlockTransformer):

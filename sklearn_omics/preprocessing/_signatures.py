@@ -13,6 +13,7 @@ from sklearn.base import TransformerMixin
 
 from sklearn_omics._core.blocks import as_list, feature_lookup, show_both_kinds
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.linalg import (
     Standardized,
     column_moments,
@@ -21,7 +22,6 @@ from sklearn_omics._core.linalg import (
 )
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.table import Table
-from sklearn_omics.annotation._gene_sets import as_name
 
 
 class SignatureScorer(TransformerMixin, OmicsEstimator):

@@ -81,3 +81,13 @@ def test_published_segments(reference, cohort):
         segments_to_genes(
             pd.concat([segments] * 2), cohort("liver_tcga").expression_features
         )
+
+
+def test_chromosome_23_is_x_in_humans_alone():
+    genes = pd.DataFrame({"chromosome": ["X", "Y"], "position": 5}, ["AR", "SRY"])
+    segments = pd.DataFrame({"chromosome": [23, 24], "segment_mean": [0.5, -1]})
+    segments = segments.assign(sample="p", start=1, end=9)
+    assert segments_to_genes(segments, genes).loc["p"].tolist() == [0.5, -1]
+    dog = segments.assign(chromosome=[23, 38])
+    with pytest.raises(ValueError, match="No chromosome is shared"):
+        segments_to_genes(dog, genes)

@@ -19,6 +19,7 @@ from sklearn_omics._core.blocks import (
 from sklearn_omics._core.categories import one_hot, refuse_id_columns
 from sklearn_omics._core.completion import block_shares
 from sklearn_omics._core.estimator import atomic_fit
+from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import (
     Standardized,
@@ -29,7 +30,6 @@ from sklearn_omics._core.linalg import (
 from sklearn_omics._core.messages import check_count, check_option, preview, suggest
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.table import Table, as_table
-from sklearn_omics.annotation._matching import GeneIndex
 from sklearn_omics.decomposition._axes import principal_axes
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sklearn_omics._core.gene_index import GeneIndex, MatchedSets
 from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics._core.random_sets import size_matched_nulls, tail_p_values
 from sklearn_omics._core.stats import adjust_p_values
-from sklearn_omics.annotation._matching import GeneIndex, MatchedSets
 
 
 def project_modules(

@@ -15,11 +15,11 @@ from sklearn_omics._core.blocks import (
     require_variation,
     resolve_blocks,
 )
+from sklearn_omics._core.genome import Loci, NothingLocatedError
 from sklearn_omics._core.linalg import Standardized, as_slice, chunks, column_moments
 from sklearn_omics._core.messages import check_count, check_option, preview
 from sklearn_omics._core.parallel import progress
 from sklearn_omics._core.table import Table, same_names
-from sklearn_omics.annotation._genome import Loci, NothingLocatedError
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
     resolve_n_components,

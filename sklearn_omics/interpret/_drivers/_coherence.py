@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import is_model
@@ -15,7 +16,6 @@ from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.random_sets import size_matched_nulls, tail_p_values
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import as_table
-from sklearn_omics.annotation._matching import GeneIndex
 from sklearn_omics.interpret._genes import component_genes
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sklearn_omics._core.genome import Loci, check_positions
 from sklearn_omics._core.messages import check_count, check_number
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.random_sets import tail_p_values
 from sklearn_omics._core.stats import adjust_p_values
-from sklearn_omics.annotation._genome import Loci, check_positions
 from sklearn_omics.interpret._drivers._density import LocusDensity
 from sklearn_omics.interpret._genes import component_genes
 

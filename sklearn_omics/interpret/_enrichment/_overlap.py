@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.gene_index import MatchedSets
 from sklearn_omics._core.stats import adjust_p_values
-from sklearn_omics.annotation._matching import MatchedSets
 from sklearn_omics.interpret._genes import component_genes
 
 

@@ -12,9 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names, show_both_kinds
+from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.table import column_names
-from sklearn_omics.annotation._gene_sets import as_name
+
+# DNAcopy, GISTIC and PLINK number X and Y on from the autosomes, and PLINK goes up to
+# 26. A higher number shows another species, whose chromosome 23 is an autosome.
+_NUMBERED_SEX_CHROMOSOMES = {"23": "X", "24": "Y"}
+_HIGHEST_HUMAN_CODE = 26
 
 
 class NothingLocatedError(ValueError):
@@ -24,7 +29,10 @@ class NothingLocatedError(ValueError):
 def chromosome_names(labels: Any) -> pd.Categorical:
     """Spell chromosomes one way, and order them 1, 2, ..., 22, X, Y."""
     codes, distinct = pd.factorize(pd.Series(labels).astype(object))
-    names = [as_name(label).strip().upper().removeprefix("CHR") for label in distinct]
+    names = [_plain_chromosome(label) for label in distinct]
+    highest = max((int(name) for name in names if name.isdecimal()), default=0)
+    if highest <= _HIGHEST_HUMAN_CODE:
+        names = [_NUMBERED_SEX_CHROMOSOMES.get(name, name) for name in names]
     order = sorted(
         set(names) - {""},
         key=lambda name: (
@@ -35,6 +43,13 @@ def chromosome_names(labels: Any) -> pd.Categorical:
     )
     recode = np.append(pd.Index(order, dtype=object).get_indexer(names), -1)
     return pd.Categorical.from_codes(recode[codes], order, ordered=True)
+
+
+def _plain_chromosome(label: Any) -> str:
+    name = as_name(label).strip().upper().removeprefix("CHR")
+    if name.isdecimal():
+        return str(int(name))
+    return "MT" if name == "M" else name
 
 
 def check_positions(positions: Any) -> pd.DataFrame:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_omics._core.blocks import bare_names, block_columns, show_both_kinds
-from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.messages import warn
 from sklearn_omics._core.table import Table
-from sklearn_omics.annotation._gene_sets import GeneSets, as_name, check_size_range
+from sklearn_omics._core.gene_lists import GeneLists, check_size_range, group_by_label
+from sklearn_omics._core.identifiers import look_up
 
 _FEW_MATCHES = 0.1
 
@@ -86,9 +87,9 @@ class GeneIndex:
         """Keep the sets whose number of measured genes lies in a range."""
         largest = check_size_range(min_size, max_size)
         if isinstance(gene_sets, pd.Series):
-            gene_sets = GeneSets.from_labels(gene_sets)
-        elif not isinstance(gene_sets, GeneSets):
-            gene_sets = GeneSets(gene_sets)
+            gene_sets = group_by_label(gene_sets)
+        if not isinstance(gene_sets, GeneLists):
+            gene_sets = GeneLists(gene_sets)
         members = self.membership(gene_sets.values())
         sizes = np.diff(members.indptr)
         kept = np.flatnonzero((sizes >= max(min_size, 1)) & (sizes <= largest))
@@ -101,24 +102,3 @@ class GeneIndex:
         names = pd.Index(list(gene_sets), dtype=object).to_numpy()[kept]
         descriptions = [gene_sets.descriptions.get(name, name) for name in names]
         return MatchedSets(names, np.array(descriptions, dtype=object), members[kept])
-
-
-def look_up(spellings: list[NDArray], mapping: Any, parameter: str) -> NDArray:
-    """Map some names, by the first of their spellings that is known; else to None."""
-    pairs = pd.Series(mapping).dropna()
-    known: dict[str, str] = {}
-    for key, value in zip(map(as_name, pairs.index), map(as_name, pairs), strict=True):
-        if value and known.setdefault(key, value) != value:
-            raise ValueError(
-                f"{parameter} maps '{key}' to {preview([known[key], value])}. Keep one."
-            )
-    found = [
-        next(filter(None, map(known.get, own)), None)
-        for own in zip(*spellings, strict=True)
-    ]
-    if not any(found):
-        raise ValueError(
-            f"The keys of {parameter} match nothing. "
-            f"{show_both_kinds(known, spellings[0])}"
-        )
-    return np.array(found, dtype=object)
