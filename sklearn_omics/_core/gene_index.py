@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_omics._core.blocks import bare_names, block_columns, show_both_kinds
-from sklearn_omics._core.messages import warn
-from sklearn_omics._core.table import Table
 from sklearn_omics._core.gene_lists import GeneLists, check_size_range, group_by_label
 from sklearn_omics._core.identifiers import look_up
+from sklearn_omics._core.messages import warn
+from sklearn_omics._core.table import Table
 
 _FEW_MATCHES = 0.1
 
