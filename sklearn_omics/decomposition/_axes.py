@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.completion import BlockScorer, BlockSpectrum, learn_scorers
+from sklearn_omics._core.completion import BlockScorer, BlockSpectrum, scorers_of_duals
 from sklearn_omics._core.linalg import Standardized, spectrum, split_with_fewest_rows
 
 
@@ -59,7 +59,9 @@ def principal_axes(
     kept = slice(n_components(eigenvalues))
     dual = axes[:, kept] / np.sqrt(eigenvalues[kept])
 
-    scorers = learn_scorers(design, columns, blocks, [dual / one for one in divisors])
+    scorers = scorers_of_duals(
+        design, columns, blocks, [dual / one for one in divisors]
+    )
     loadings = np.zeros((design.shape[1], dual.shape[1]))
     for scorer, divisor in zip(scorers, divisors, strict=True):
         loadings[scorer.columns] = scorer.weights * np.sqrt(divisor)

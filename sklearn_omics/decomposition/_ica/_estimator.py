@@ -39,9 +39,10 @@ from sklearn_omics.decomposition._ica._start import (
     equalize_noise,
     find_subspace,
 )
+from sklearn_omics.decomposition._imputation import ImputingDecomposition
 
 
-class EnsembleICA(LinearDecomposition):
+class EnsembleICA(ImputingDecomposition, LinearDecomposition):
     """Independent gene signatures with error bars, by variational Bayes.
 
     Each sample is a mix of signatures, plus noise of its own level. The signatures are
@@ -293,6 +294,9 @@ class EnsembleICA(LinearDecomposition):
         return (
             np.linalg.pinv(patterns @ patterns.T, hermitian=True) @ patterns
         ).T * unit
+
+    def _expected_values(self, table: Table) -> NDArray:
+        return self._rebuild(self._scores_and_offset(table))
 
     def _rebuild(self, scores: NDArray) -> NDArray:
         return self.baseline_ + scores @ self._patterns()

@@ -32,17 +32,17 @@ from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics.decomposition._axes import principal_axes
 from sklearn_omics.decomposition._base import (
-    BaseDecomposition,
     check_weights,
     is_auto,
     resolve_n_components,
 )
+from sklearn_omics.decomposition._imputation import ImputingDecomposition
 from sklearn_omics.decomposition._mfa._modules import project_modules
 from sklearn_omics.decomposition._mfa._scaling import column_factors
 from sklearn_omics.decomposition._mfa._tables import BlockData, MFATables
 
 
-class MultipleFactorAnalysis(BaseDecomposition):
+class MultipleFactorAnalysis(ImputingDecomposition):
     """Multiple factor analysis: a PCA in which no block can dominate.
 
     Each block is divided by its own first singular value, and the blocks are then
@@ -355,6 +355,22 @@ class MultipleFactorAnalysis(BaseDecomposition):
     def _shares(self, table: Table) -> NDArray:
         terms, _ = one_hot(table)
         return block_shares(self.scorers_, terms.values, complete=terms.complete)
+
+    def _expected_values(self, table: Table) -> NDArray:
+        scores = self._scores(table)
+        terms = np.full((len(scores), self.components_.shape[1]), np.nan)
+        eigenvalues = self.block_eigenvalues_.values()
+        for scorer, eigenvalue in zip(self.scorers_, eigenvalues, strict=True):
+            spread = np.sqrt(eigenvalue) * self.scale_[scorer.columns]
+            balanced = scores @ self.components_[:, scorer.columns]
+            terms[:, scorer.columns] = scorer.mean + spread * balanced
+        sources = self._term_sources()
+        expected = terms[:, sources.searchsorted(np.arange(table.shape[1]))]
+        for column in self.levels_:
+            probabilities = terms[:, sources == column]
+            if not np.isnan(probabilities).any():
+                expected[:, column] = probabilities.argmax(axis=1)
+        return expected
 
     def _split_blocks(self, table: Table) -> tuple[Blocks, Blocks]:
         blocks = resolve_blocks(self.blocks, table)

@@ -29,6 +29,7 @@ from sklearn_omics.decomposition._base import (
     resolve_n_components,
     warn_of_padding,
 )
+from sklearn_omics.decomposition._imputation import ImputingDecomposition
 from sklearn_omics.decomposition._sparse._gibbs import diagnose, run_chain
 from sklearn_omics.decomposition._sparse._search import MIN_MEMBERS, Search, pad
 from sklearn_omics.decomposition._sparse._variational import (
@@ -43,7 +44,7 @@ _CLIP = 4  # SDs; heavier tails would each become a factor of one sample
 _MAX_R_HAT = 1.1
 
 
-class SparseFactorModel(LinearDecomposition):
+class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
     """Bayesian factor analysis in which each factor has few genes.
 
     Loadings have a spike-and-slab prior, and each gene has its own noise variance. A
