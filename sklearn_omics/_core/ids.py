@@ -1,44 +1,55 @@
-"""Matching samples by id, and explaining why they do not match."""
+"""The one way in which two things about the same samples are matched.
+
+Two things that both have labels are matched by label, integers included. Ids that one
+of them holds in a column are used. Position pairs only what has no labels at all. The
+row numbers of a pandas table beside real ids are refused, because such a table usually
+comes straight from a file, in an order of its own.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from sklearn_omics._core.blocks import bare_names
-from sklearn_omics._core.messages import preview
-from sklearn_omics._core.table import as_pandas, column_names
+from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.mismatch import explain_mismatch, likely_spelling
+from sklearn_omics._core.survival_array import SurvivalArray
+from sklearn_omics._core.table import Table, as_pandas
 
-_LIKELY_CAUSES: list[tuple[Callable[[str], str], str]] = [
-    (
-        lambda name: name.strip().lower(),
-        "They differ only in letter case or spaces: use index.str.strip().str.upper().",
-    ),
-    (
-        lambda name: re.sub(r"^X(?=\d)", "", re.sub(r"[-._ ]", "-", name)),
-        "They differ only in punctuation, as when R turns dashes into dots: use "
-        "index.str.replace('.', '-').",
-    ),
-    (
-        lambda name: re.sub(r"[-._]", "-", name)[:12] if name[:4] == "TCGA" else name,
-        "They look like TCGA barcodes of different lengths, such as samples against "
-        "patients: use sklearn_omics.io.samples_to_patients.",
-    ),
-    (
-        lambda name: name.lstrip("0").removesuffix(".0"),
-        "One side seems to have been read as numbers: read the ids as text.",
-    ),
-]
+# Any column of whole numbers can overlap integer ids by chance, so its name must agree.
+_NAME_OF_IDS = re.compile(
+    r"(^|[\W_])(ids?|index|barcode)$|unnamed: 0|^(level_0|pid|)$"
+    r"|^(patient|sample|case|subject|donor|participant)s?[\W_]?(id|no|nr|number|name)?$",
+    re.IGNORECASE,
+)
+# Ids stand first in a table of measurements, whose other columns are not searched.
+_MAX_COLUMNS_SEARCHED = 500
 
 
-def has_ids(table: Any) -> bool:
-    """Say whether a table has an index of its own, not just row numbers."""
-    return isinstance(table, pd.DataFrame | pd.Series) and not table.index.equals(
-        pd.RangeIndex(len(table))
-    )
+def sample_labels(source: Any) -> pd.Index | None:
+    """Return the labels of the rows, be they ids or row numbers; arrays have none."""
+    if isinstance(source, pd.DataFrame | pd.Series | Table):
+        return source.index
+    if isinstance(source, SurvivalArray) and source.ids is not None:
+        return pd.Index(source.ids.tolist(), tupleize_cols=False)
+    return None
+
+
+def has_ids(source: Any) -> bool:
+    """Say whether the rows have labels other than their own numbers, in order."""
+    labels = sample_labels(source)
+    return labels is not None and not _are_row_numbers(labels)
+
+
+def as_text(labels: pd.Index) -> pd.Index:
+    """Write ids so that 7, 7.0 and "7" are one."""
+    if labels.dtype.kind == "f" and (labels % 1 == 0).all():
+        labels = labels.astype(np.int64)
+    return pd.Index([str(label) for label in labels.tolist()], dtype=object)
 
 
 def unique_ids(table: pd.DataFrame | pd.Series, label: str) -> pd.Index:
@@ -48,7 +59,7 @@ def unique_ids(table: pd.DataFrame | pd.Series, label: str) -> pd.Index:
             f"{label} needs one sample id in every row of its index. Drop the rows "
             "without one, or the extra index levels."
         )
-    ids = table.index.astype(str)
+    ids = as_text(table.index)
     if not ids.is_unique:
         raise ValueError(
             f"{label} has duplicated sample ids: "
@@ -59,82 +70,227 @@ def unique_ids(table: pd.DataFrame | pd.Series, label: str) -> pd.Index:
 
 
 def check_same_order(X: Any, y: Any, label: str = "y") -> None:
-    """Refuse two tables of one length whose ids, if both have some, differ."""
-    if not (has_ids(y) and has_ids(X)) or len(X) != len(y) or X.index.equals(y.index):
+    """Refuse a `y` whose labels are not those of `X`, row by row.
+
+    Fitting and scoring check, and never reorder: that would undo a permutation test.
+    """
+    given = sample_labels(y)
+    expected = None if given is None else sample_labels(X)
+    if given is None or expected is None or len(given) != len(expected):
         return
-    first, second = X.index.astype(str), y.index.astype(str)
-    one_is_numbered = (X.index.dtype.kind == "i") != (y.index.dtype.kind == "i")
-    if first.equals(second) or (one_is_numbered and not first.isin(second).any()):
+    if expected.equals(given):
         return
-    row = (first != second).argmax()
+    expected_text = as_text(expected)
+    given_text = as_text(given)
+    if expected_text.equals(given_text):
+        return
+    shared = expected_text.isin(given_text)
+    if _are_row_numbers(expected) and not shared.all():
+        return
+    if expected.dtype.kind == "i" and given.dtype.kind != "i" and not shared.any():
+        return  # X is some rows of a table that never had ids.
+    is_outcome = isinstance(y, SurvivalArray)
+    if given.dtype.kind == "i" and not shared.any() and not is_outcome:
+        raise _only_row_numbers(label, expected)
+    row = (expected_text != given_text).argmax()
+    by_id = "survival_target" if is_outcome else f"{label}.loc[X.index]"
     raise ValueError(
         f"The rows and {label} are not the same samples in the same order: row {row} "
-        f"is '{first[row]}', but '{second[row]}' in {label}. Match them by id, with "
-        f"{label}.loc[X.index]{' or survival_target' if label == 'y' else ''}."
+        f"is '{expected[row]}', but '{given[row]}' in {label}. Match them by id, with "
+        f"{by_id}. To pair them by position, as in a deliberate shuffle, pass "
+        f"np.array({label})."
     )
 
 
 def rows_for(table: Any, X: Any, label: str) -> pd.DataFrame:
-    """Return a side table's row for each sample of `X`: by id, or else by position.
+    """Return a side table's row for each sample of `X`, under the labels of `X`.
 
-    Samples that it lacks get missing values.
+    Samples that the table lacks get missing values. A column of ids is consumed.
     """
-    frame = pd.DataFrame(as_pandas(table))
-    if not (has_ids(frame) and has_ids(X)) and len(frame) == len(X):
-        return frame.set_axis(X.index) if has_ids(X) else frame
-    if not isinstance(X, pd.DataFrame | pd.Series):
+    return _match(table, X, label)[0]
+
+
+def values_for(values: Any, X: Any, label: str) -> pd.Series:
+    """Return one value for each sample of `X`, such as its weight, group or risk."""
+    rows = complete_rows_for(values, X, label)
+    if rows.shape[1] != 1:
         raise ValueError(
-            f"{label} has {len(frame)} rows for {len(X)} samples. Give one row a "
+            f"{label} must hold one value a sample, but it has {rows.shape[1]} columns."
+        )
+    column = rows.iloc[:, 0]
+    # pandas heads the column of an array, or of a Series without a name, with a zero.
+    return column.rename(None) if column.name == 0 else column
+
+
+def complete_rows_for(table: Any, X: Any, label: str) -> pd.DataFrame:
+    """Match rows as `rows_for` does, but refuse a table that lacks a sample."""
+    rows, found = _match(table, X, label)
+    if not found.all():
+        raise ValueError(
+            f"{label} lacks {np.count_nonzero(~found)} of the {len(found)} samples: "
+            f"{preview(rows.index[~found])}. Add them, or leave them out of the rest."
+        )
+    return rows
+
+
+def index_by_ids(
+    frame: pd.DataFrame, ids: pd.Index, label: str, *, spare: Collection = ()
+) -> pd.DataFrame:
+    """Move the column that holds `ids` into the index, unless the index has them."""
+    ids_text = as_text(ids).unique()
+    index_is_meant = frame.index.dtype.kind != "i" or frame.index.name is not None
+    if index_is_meant and as_text(frame.index).isin(ids_text).any():
+        return frame
+    are_numbers = all(name.isdigit() for name in ids_text)
+    n_held = {}
+    for name, column in _possible_id_columns(frame, ids.name, spare).items():
+        if are_numbers and not _is_named_as_ids(name, ids.name):
+            continue
+        distinct = as_text(pd.Index(column.dropna().unique()))
+        n_shared = distinct.isin(ids_text).sum()
+        # Text that equals an id is an id; a number may be anything.
+        needed = min(len(distinct), len(ids_text)) / 2 if are_numbers else 0
+        mostly_distinct = len(distinct) > column.count() / 5
+        if n_shared > needed and mostly_distinct:
+            n_held[name] = n_shared
+    best = [name for name in n_held if n_held[name] == max(n_held.values())]
+    if not best:
+        return frame
+    if ids.name in best:
+        best = [ids.name]
+    chosen = frame[best[0]].astype(str)
+    if not all(frame[name].astype(str).equals(chosen) for name in best[1:]):
+        raise ValueError(
+            f"Columns {preview(best)} of {label} all hold sample ids, in different "
+            "orders. Say which one is meant, with set_index."
+        )
+    return frame.dropna(subset=best[0]).set_index(best[0]).drop(columns=best[1:])
+
+
+def index_by_shared_ids(
+    frame: pd.DataFrame, other: pd.DataFrame, label: str, *, spare: Collection = ()
+) -> pd.DataFrame:
+    """Move into the index the ids that `other` has too, in its index or a column."""
+    if frame.index.dtype.kind != "i" or frame.index.name is not None:
+        return frame
+    candidates = [other.index] if has_ids(other) else []
+    for name, column in _possible_id_columns(other, None, spare).items():
+        if _is_named_as_ids(name, None) or column.nunique() == len(column) > 10:
+            candidates.append(pd.Index(column.dropna()))
+    for ids in candidates:
+        indexed = index_by_ids(frame, ids, label, spare=spare)
+        if indexed is not frame:
+            return indexed
+    return frame
+
+
+def _are_row_numbers(labels: pd.Index) -> bool:
+    return labels.dtype.kind == "i" and labels.equals(pd.RangeIndex(len(labels)))
+
+
+def _is_named_as_ids(name: Any, index_name: Any) -> bool:
+    return isinstance(name, str) and (
+        name == index_name or _NAME_OF_IDS.search(name) is not None
+    )
+
+
+def _possible_id_columns(
+    frame: pd.DataFrame, index_name: Any, spare: Collection
+) -> dict[Any, pd.Series]:
+    """Return the columns of text, and those of numbers that are named like ids."""
+    columns = {}
+    for position, dtype in enumerate(frame.dtypes):
+        name = frame.columns[position]
+        is_text = dtype.kind in "OUT"
+        searched = position < _MAX_COLUMNS_SEARCHED or position == frame.shape[1] - 1
+        if not searched or name in spare:
+            continue
+        if is_text or _is_named_as_ids(name, index_name):
+            columns[name] = frame.iloc[:, position]
+    return columns
+
+
+def _match(table: Any, X: Any, label: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the table's row for each sample, and whether it had one."""
+    table = as_pandas(table)
+    if isinstance(table, Mapping) and not any(map(np.ndim, table.values())):
+        table = pd.Series(table)
+    has_labels = sample_labels(table) is not None or _holds_series(table)
+    frame = pd.DataFrame(table)
+    if isinstance(table, SurvivalArray) and has_labels:
+        frame.index = sample_labels(table)
+    samples = sample_labels(X)
+    if samples is None:
+        return _by_position(frame, pd.RangeIndex(np.shape(X)[0]), label)
+    if not has_labels:
+        return _by_position(frame, samples, label)
+    # A lone column is the values themselves, even if they are the patients' ids.
+    if frame.shape[1] > 1:
+        frame = index_by_ids(frame, samples, label)
+    if frame.index.equals(samples):
+        return _by_position(frame, samples, label)
+
+    shared = as_text(samples).isin(as_text(frame.index))
+    same_length = len(frame) == len(samples)
+    if _are_row_numbers(samples) and not shared.any():
+        return _by_position(frame, samples, label)
+    if _are_row_numbers(samples) and same_length and not shared.all():
+        raise _only_row_numbers("X", frame.index)
+    # Row numbers are labels to the rows that were taken from the same table.
+    taken_from_it = shared.all() and samples.name is None
+    if _are_row_numbers(frame.index) and frame.index.name is None:
+        if not (taken_from_it or (shared.all() and same_length)):
+            raise _only_row_numbers(label, samples)
+    elif not shared.any():
+        reference = X if isinstance(X, pd.DataFrame) else pd.DataFrame(index=samples)
+        cause = explain_mismatch({"X": reference, label: frame})
+        raise ValueError(f"X and {label} share no sample: {cause}")
+    return _by_label(frame, samples, label)
+
+
+def _holds_series(table: Any) -> bool:
+    """Say whether a mapping of columns gets its labels from them."""
+    return isinstance(table, Mapping) and any(
+        isinstance(column, pd.Series) for column in table.values()
+    )
+
+
+def _by_position(
+    frame: pd.DataFrame, samples: pd.Index, label: str
+) -> tuple[pd.DataFrame, np.ndarray]:
+    if len(frame) != len(samples):
+        raise ValueError(
+            f"{label} has {len(frame)} rows for {len(samples)} samples. Give one row a "
             "sample, or DataFrames with the sample ids in the index."
         )
-    sources = unique_ids(frame, label).get_indexer(X.index.astype(str))
-    if (sources < 0).all():
-        pair = {"X": pd.DataFrame(X), label: frame}
-        raise ValueError(f"X and {label} share no sample: {explain_mismatch(pair)}")
-    return frame.reset_index(drop=True).reindex(sources).set_axis(X.index)
+    return frame.set_axis(samples), np.ones(len(samples), dtype=bool)
 
 
-def explain_mismatch(tables: dict[str, pd.DataFrame]) -> str:
-    """Show the ids of two tables that share too few, and the likely cause."""
-    examples = "; ".join(
-        f"{label} has {preview(table.index[:3])}" for label, table in tables.items()
-    )
-    return f"{examples}. {_likely_cause(tables)}"
+def _by_label(
+    frame: pd.DataFrame, samples: pd.Index, label: str
+) -> tuple[pd.DataFrame, np.ndarray]:
+    wanted = as_text(samples)
+    if as_text(frame.index).equals(wanted):
+        return _by_position(frame, samples, label)
+    is_wanted = as_text(frame.index).isin(wanted)
+    unused_ids = frame.index[~is_wanted]
+    frame = frame[is_wanted]
+    if not frame.index.is_unique:
+        # A row that is repeated whole says nothing new.
+        repeats = frame.astype(str).set_index(as_text(frame.index)).reset_index()
+        frame = frame[~repeats.duplicated().to_numpy()]
+    sources = unique_ids(frame, label).get_indexer(wanted)
+    found = sources >= 0
+    spelling = likely_spelling(wanted[~found], unused_ids)
+    if spelling:
+        warn(f"{label} lacks {np.count_nonzero(~found)} sample(s). {spelling}")
+    return frame.reset_index(drop=True).reindex(sources).set_axis(samples), found
 
 
-def likely_spelling(first: Any, second: Any) -> str:
-    """Return the way in which two sets of ids seem to be spelt differently, if any."""
-    sides = [set(map(str, ids)) for ids in (first, second)]
-    n_shared = len(sides[0] & sides[1])
-    for simplify, cause in _LIKELY_CAUSES:
-        if len(set(map(simplify, sides[0])) & set(map(simplify, sides[1]))) > n_shared:
-            return cause
-    return ""
-
-
-def _likely_cause(tables: dict[str, pd.DataFrame]) -> str:
-    pair = list(tables.items())
-    orders = (pair, pair[::-1])
-    transposed = [
-        label
-        for (label, table), (_, other) in orders
-        if other.index.astype(str).isin(bare_names(column_names(table.columns))).sum()
-        > 1
-    ]
-    if transposed:
-        return (
-            f"It seems that {' or '.join(transposed)} is transposed: samples belong in "
-            "rows, so pass its .T."
-        )
-    for (label, table), (_, other) in orders:
-        ids = other.index.astype(str)
-        for name, column in table.iloc[:, :20].items():
-            if column.dtype.kind != "f" and column.astype(str).isin(ids).mean() > 0.5:
-                return f"The ids of {label} are in a column: use set_index({name!r})."
-    (_, first), (_, second) = pair
-    n_shared = first.columns.isin(second.columns).sum()
-    return likely_spelling(first.index, second.index) or (
-        "Their columns match instead, so both may be transposed: samples go in rows."
-        if n_shared > max(1, first.shape[1] / 2)
-        else "Both need the same sample ids in their index."
+def _only_row_numbers(label: str, ids: pd.Index) -> ValueError:
+    return ValueError(
+        f"{label} has row numbers in place of sample ids such as {preview(ids[:3])}, "
+        "so its rows cannot be matched. Put the ids in its index with set_index. If "
+        "the rows are known to be in the same order, give it the other table's index "
+        "with set_axis, or pass it as an array."
     )

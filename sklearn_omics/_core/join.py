@@ -9,13 +9,9 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import split_name
-from sklearn_omics._core.ids import (
-    explain_mismatch,
-    has_ids,
-    likely_spelling,
-    unique_ids,
-)
+from sklearn_omics._core.ids import has_ids, unique_ids
 from sklearn_omics._core.messages import check_option, preview, warn
+from sklearn_omics._core.mismatch import explain_mismatch, likely_spelling
 from sklearn_omics._core.table import Levels, Table, as_table
 
 

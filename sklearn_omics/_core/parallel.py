@@ -42,12 +42,14 @@ def parallel_map(
     prefer: str | None = None,
 ) -> list[Result]:
     """Apply a function to each item; return the results in order, and warn once."""
-    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
+    # The bar follows the dispatch, since not every backend can yield as it goes.
+    dispatched = progress(items, label, verbose, len(items))
+    jobs = (delayed(_with_warnings)(function, item) for item in dispatched)
     # Threads can leave the warnings module in one another's state: this restores it.
     with warnings.catch_warnings():
-        jobs = parallel(delayed(_with_warnings)(function, item) for item in items)
-        outcomes = list(progress(jobs, label, verbose, len(items)))
-    for message, category in dict.fromkeys(one for _, own in outcomes for one in own):
+        outcomes = Parallel(n_jobs=n_jobs, prefer=prefer)(jobs)
+    distinct = dict.fromkeys(warning for _, caught in outcomes for warning in caught)
+    for message, category in distinct:
         warn(message, category)
     return [result for result, _ in outcomes]
 
@@ -57,7 +59,7 @@ def _with_warnings(
 ) -> tuple[Result, list[tuple[str, type[Warning]]]]:
     with warnings.catch_warnings(record=True) as caught:
         result = function(item)
-    return result, [(str(one.message), one.category) for one in caught]
+    return result, [(str(warning.message), warning.category) for warning in caught]
 
 
 def draw_seeds(random_state: Any, count: int) -> NDArray[np.int64]:
