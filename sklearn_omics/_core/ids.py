@@ -34,15 +34,31 @@ def sample_labels(source: Any) -> pd.Index | None:
     """Return the labels of the rows, be they ids or row numbers; arrays have none."""
     if isinstance(source, pd.DataFrame | pd.Series | Table):
         return source.index
-    if isinstance(source, SurvivalArray) and source.ids is not None:
-        return pd.Index(source.ids.tolist(), tupleize_cols=False)
-    return None
+    return source.ids if isinstance(source, SurvivalArray) else None
 
 
 def has_ids(source: Any) -> bool:
     """Say whether the rows have labels other than their own numbers, in order."""
     labels = sample_labels(source)
     return labels is not None and not _are_row_numbers(labels)
+
+
+def is_numbered_beside(labels: pd.Index, other: pd.Index) -> bool:
+    """Say whether `labels` are mere row numbers, sorted or not, and `other` real ids.
+
+    Row numbers do serve as labels between rows that were taken from one table. Patients
+    numbered from one beside rows numbered from zero would all be off by one.
+    """
+    if labels.name is not None or labels.dtype.kind != "i":
+        return False
+    if not _are_row_numbers(labels.sort_values()):
+        return False
+    may_be_numbers = other.dtype.kind == "i" and other.name is None
+    if may_be_numbers and (
+        _are_row_numbers(other.sort_values()) or other.isin(labels).all()
+    ):
+        return False
+    return set(as_text(other)) != set(as_text(labels))
 
 
 def as_text(labels: pd.Index) -> pd.Index:
@@ -91,7 +107,7 @@ def check_same_order(X: Any, y: Any, label: str = "y") -> None:
         return  # X is some rows of a table that never had ids.
     is_outcome = isinstance(y, SurvivalArray)
     if given.dtype.kind == "i" and not shared.any() and not is_outcome:
-        raise _only_row_numbers(label, expected)
+        raise only_row_numbers(label, expected)
     row = (expected_text != given_text).argmax()
     by_id = "survival_target" if is_outcome else f"{label}.loc[X.index]"
     raise ValueError(
@@ -102,12 +118,13 @@ def check_same_order(X: Any, y: Any, label: str = "y") -> None:
     )
 
 
-def rows_for(table: Any, X: Any, label: str) -> pd.DataFrame:
+def rows_for(table: Any, X: Any, label: str, *, spare: Collection = ()) -> pd.DataFrame:
     """Return a side table's row for each sample of `X`, under the labels of `X`.
 
-    Samples that the table lacks get missing values. A column of ids is consumed.
+    Samples that the table lacks get missing values. A column of ids is consumed; the
+    columns in `spare` are never taken for ids.
     """
-    return _match(table, X, label)[0]
+    return _match(table, X, label, "X", spare)[0]
 
 
 def values_for(values: Any, X: Any, label: str) -> pd.Series:
@@ -122,9 +139,11 @@ def values_for(values: Any, X: Any, label: str) -> pd.Series:
     return column.rename(None) if column.name == 0 else column
 
 
-def complete_rows_for(table: Any, X: Any, label: str) -> pd.DataFrame:
+def complete_rows_for(
+    table: Any, X: Any, label: str, reference: str = "X"
+) -> pd.DataFrame:
     """Match rows as `rows_for` does, but refuse a table that lacks a sample."""
-    rows, found = _match(table, X, label)
+    rows, found = _match(table, X, label, reference, ())
     if not found.all():
         raise ValueError(
             f"{label} lacks {np.count_nonzero(~found)} of the {len(found)} samples: "
@@ -210,7 +229,9 @@ def _possible_id_columns(
     return columns
 
 
-def _match(table: Any, X: Any, label: str) -> tuple[pd.DataFrame, np.ndarray]:
+def _match(
+    table: Any, X: Any, label: str, reference: str, spare: Collection
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Return the table's row for each sample, and whether it had one."""
     table = as_pandas(table)
     if isinstance(table, Mapping) and not any(map(np.ndim, table.values())):
@@ -226,25 +247,21 @@ def _match(table: Any, X: Any, label: str) -> tuple[pd.DataFrame, np.ndarray]:
         return _by_position(frame, samples, label)
     # A lone column is the values themselves, even if they are the patients' ids.
     if frame.shape[1] > 1:
-        frame = index_by_ids(frame, samples, label)
+        frame = index_by_ids(frame, samples, label, spare=spare)
     if frame.index.equals(samples):
         return _by_position(frame, samples, label)
 
     shared = as_text(samples).isin(as_text(frame.index))
-    same_length = len(frame) == len(samples)
     if _are_row_numbers(samples) and not shared.any():
         return _by_position(frame, samples, label)
-    if _are_row_numbers(samples) and same_length and not shared.all():
-        raise _only_row_numbers("X", frame.index)
-    # Row numbers are labels to the rows that were taken from the same table.
-    taken_from_it = shared.all() and samples.name is None
-    if _are_row_numbers(frame.index) and frame.index.name is None:
-        if not (taken_from_it or (shared.all() and same_length)):
-            raise _only_row_numbers(label, samples)
-    elif not shared.any():
-        reference = X if isinstance(X, pd.DataFrame) else pd.DataFrame(index=samples)
-        cause = explain_mismatch({"X": reference, label: frame})
-        raise ValueError(f"X and {label} share no sample: {cause}")
+    if is_numbered_beside(samples, frame.index):
+        raise only_row_numbers(reference, frame.index)
+    if is_numbered_beside(frame.index, samples):
+        raise only_row_numbers(label, samples)
+    if not shared.any():
+        known = X if isinstance(X, pd.DataFrame) else pd.DataFrame(index=samples)
+        cause = explain_mismatch({reference: known, label: frame})
+        raise ValueError(f"{reference} and {label} share no sample: {cause}")
     return _by_label(frame, samples, label)
 
 
@@ -287,7 +304,8 @@ def _by_label(
     return frame.reset_index(drop=True).reindex(sources).set_axis(samples), found
 
 
-def _only_row_numbers(label: str, ids: pd.Index) -> ValueError:
+def only_row_numbers(label: str, ids: pd.Index) -> ValueError:
+    """Word the refusal of a table without ids beside one that has them."""
     return ValueError(
         f"{label} has row numbers in place of sample ids such as {preview(ids[:3])}, "
         "so its rows cannot be matched. Put the ids in its index with set_index. If "

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import split_name
-from sklearn_omics._core.ids import has_ids, unique_ids
+from sklearn_omics._core.ids import (
+    as_text,
+    has_ids,
+    index_by_shared_ids,
+    is_numbered_beside,
+    only_row_numbers,
+    unique_ids,
+)
 from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.mismatch import explain_mismatch, likely_spelling
-from sklearn_omics._core.table import Levels, Table, as_table
+from sklearn_omics._core.table import Levels, Table, as_pandas, as_table
 
 
 def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.DataFrame:
@@ -21,8 +29,8 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
     Parameters
     ----------
     blocks : mapping of str to DataFrame, Series or AnnData, or one MuData
-        Each block has samples in rows and their ids in the index. Text columns
-        become categorical.
+        Each block has samples in rows, and their ids in the index or in a column. Text
+        columns become categorical.
     how : {"inner", "outer"}, default="inner"
         Keep the samples that every block has, with a warning that names the others,
         or keep all, with NaN where a block lacks a sample.
@@ -51,9 +59,10 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
             "join_blocks takes a mapping of names to tables, such as "
             "{'expr': expression, 'cna': copy_number}, or one MuData."
         )
-    frames = {name: _as_frame(name, block) for name, block in blocks.items()}
+    frames = _with_ids({name: _as_frame(name, block) for name, block in blocks.items()})
     ids = {name: unique_ids(frame, f"Block '{name}'") for name, frame in frames.items()}
     samples = _shared_samples(frames, ids, how)
+    _report_unmatched(ids, samples)
     tables = {name: _read_block(name, frame) for name, frame in frames.items()}
 
     columns = [f"{name}:{column}" for name in tables for column in tables[name].names]
@@ -67,12 +76,7 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
         values[targets[kept], start : start + table.shape[1]] = table.values[kept]
         levels |= {start + column: found for column, found in table.levels.items()}
         start += table.shape[1]
-    # Ids are compared as text, but come back as the caller's own labels.
-    first, *_ = frames.values()
-    if len({frame.index.dtype for frame in frames.values()}) == 1:
-        labels = first.index.append([frame.index for frame in frames.values()]).unique()
-        samples = labels[labels.astype(str).get_indexer(samples)]
-    index = samples.rename(first.index.name)
+    index = _callers_labels(samples, [frame.index for frame in frames.values()])
     return Table(values, np.array(columns, dtype=object), index, levels).to_frame()
 
 
@@ -91,14 +95,33 @@ def _as_frame(name: Any, block: Any) -> pd.DataFrame:
         # AnnData numbers its rows, as text, when it is given no ids.
         numbered = frame.index.equals(pd.RangeIndex(len(frame)).astype(str))
         return frame.reset_index(drop=True) if numbered else frame
+    block = as_pandas(block)
     if isinstance(block, pd.Series):
         return block.to_frame()
     if not isinstance(block, pd.DataFrame):
         raise TypeError(
             f"Block '{name}' is a {type(block).__name__}, which has no sample ids. "
-            "Pass a pandas DataFrame with the ids in its index."
+            "Pass a DataFrame with the ids in its index."
         )
     return block
+
+
+def _with_ids(frames: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Move ids from columns into the index, and refuse a block left without any."""
+    frames = dict(frames)
+    for name, other in permutations(frames, 2):
+        label = f"block '{name}'"
+        frames[name] = index_by_shared_ids(frames[name], frames[other], label)
+    for name, other in permutations(frames, 2):
+        if is_numbered_beside(frames[name].index, frames[other].index):
+            raise only_row_numbers(f"Block '{name}'", frames[other].index)
+        neither_has_ids = not has_ids(frames[name]) and not has_ids(frames[other])
+        if neither_has_ids and len(frames[name]) != len(frames[other]):
+            raise ValueError(
+                f"Blocks '{name}' and '{other}' have no sample ids and differ in "
+                "length. Put the ids in the index with set_index."
+            )
+    return frames
 
 
 def _read_block(name: str, frame: pd.DataFrame) -> Table:
@@ -111,37 +134,48 @@ def _read_block(name: str, frame: pd.DataFrame) -> Table:
 def _shared_samples(
     frames: dict[str, pd.DataFrame], ids: dict[str, pd.Index], how: str
 ) -> pd.Index:
+    def overlaps_another(name: str) -> bool:
+        return any(ids[name].isin(ids[other]).any() for other in ids if other != name)
+
     first, *others = ids
     samples = ids[first]
     for name in others:
-        unnumbered = has_ids(frames[name]) or has_ids(frames[first])
-        if not unnumbered and len(ids[name]) != len(ids[first]):
-            raise ValueError(
-                f"Blocks '{first}' and '{name}' have no sample ids and differ in "
-                "length. Put the ids in the index with set_index."
-            )
         shared = samples.isin(ids[name])
         # In an outer join, a third block may be what ties two together.
-        tied = how == "outer" and all(
-            any(ids[own].isin(ids[key]).any() for key in ids if key != own)
-            for own in (first, name)
-        )
+        tied = how == "outer" and overlaps_another(first) and overlaps_another(name)
         if not (tied or shared.any()):
             pair = {f"block '{key}'": frames[key] for key in (first, name)}
             raise ValueError(f"No sample is in every block: {explain_mismatch(pair)}")
-        samples = samples[shared] if how == "inner" else samples.union(ids[name], False)
+        if how == "inner":
+            samples = samples[shared]
+        else:
+            samples = samples.union(ids[name], sort=False)
+    return samples
 
-    dropped = {name: own[~own.isin(samples)] for name, own in ids.items()}
-    reports = [
-        f"{len(lost)} of '{name}' ({preview(lost, 3)})"
-        for name, lost in dropped.items()
-        if len(lost)
-    ]
+
+def _report_unmatched(ids: dict[str, pd.Index], samples: pd.Index) -> None:
+    """Name the samples that were dropped, and ids that are spelt in two ways."""
+    spellings = [likely_spelling(*pair) for pair in combinations(ids.values(), 2)]
+    spelling = next(filter(None, spellings), "")
+    reports = []
+    for name, block_ids in ids.items():
+        lost = block_ids[~block_ids.isin(samples)]
+        if len(lost):
+            reports.append(f"{len(lost)} of '{name}' ({preview(lost, 3)})")
     if reports:
-        causes = {likely_spelling(ids[first], ids[name]) for name in others}
         warn(
             f"join_blocks kept the {len(samples)} samples that every block has, and "
             f"dropped {', '.join(reports)}. "
-            + (max(causes) or "Pass how='outer' to keep them.")
+            + (spelling or "Pass how='outer' to keep them.")
         )
-    return samples
+    elif spelling:
+        warn(f"join_blocks gave some samples two rows. {spelling}")
+
+
+def _callers_labels(samples: pd.Index, indexes: list[pd.Index]) -> pd.Index:
+    """Turn ids, which are compared as text, back into the labels that came in."""
+    first, *others = indexes
+    labels = first.append([other for other in others if other.dtype == first.dtype])
+    labels = labels.unique()
+    positions = as_text(labels).get_indexer(samples)
+    return (labels[positions] if positions.min() >= 0 else samples).rename(first.name)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 
@@ -25,7 +26,7 @@ class SurvivalArray(np.ndarray):
 
     Attributes
     ----------
-    ids : ndarray of shape (n_samples,) or None
+    ids : Index of shape (n_samples,) or None
         The id of each sample.
 
     Examples
@@ -39,13 +40,13 @@ class SurvivalArray(np.ndarray):
 
     __module__ = "sklearn_omics.survival"
 
-    ids: NDArray | None
+    ids: pd.Index | None
 
     def __new__(cls, outcomes: NDArray, ids: ArrayLike | None = None) -> SurvivalArray:
         """Attach the ids to a view of the outcomes."""
         labelled = np.asarray(outcomes).view(cls)
         if ids is not None:
-            labelled.ids = np.asarray(ids, dtype=object)
+            labelled.ids = ids if isinstance(ids, pd.Index) else pd.Index(ids)
             if labelled.ids.shape != labelled.shape:
                 raise ValueError(
                     f"There are {len(labelled)} outcomes but {len(labelled.ids)} ids. "
@@ -64,22 +65,31 @@ class SurvivalArray(np.ndarray):
         selects_fields = selected.dtype.names and _names_fields(key)
         if self.ids is None or selects_fields:
             return SurvivalArray(selected, self.ids)
-        return SurvivalArray(selected, self.ids[key])
+        return SurvivalArray(selected, self.ids.take(np.arange(len(self))[key]))
 
     def __array_function__(
         self, function: Callable, types: Any, args: Any, kwargs: Any
     ) -> Any:
         result = super().__array_function__(function, types, args, kwargs)
         if function is np.delete and self.ids is not None:
-            return SurvivalArray(result, np.delete(self.ids, *args[1:], **kwargs))
+            kept = np.delete(np.arange(len(self)), *args[1:], **kwargs)
+            return SurvivalArray(result, self.ids[kept])
         if function in (np.concatenate, np.hstack):
-            ids = [getattr(outcomes, "ids", None) for outcomes in args[0]]
-            if all(piece is not None for piece in ids):
-                return SurvivalArray(result, np.hstack(ids))  # type: ignore[arg-type]
+            ids = [y.ids for y in args[0] if isinstance(y, SurvivalArray)]
+            known = [labels for labels in ids if labels is not None]
+            if len(known) == len(args[0]):
+                return SurvivalArray(result, known[0].append(known[1:]))
         return result
 
     def __reduce__(self) -> tuple:
-        return SurvivalArray, (np.array(self), self.ids)
+        # Plain lists, so that the pickle does not depend on the version of pandas.
+        ids = None if self.ids is None else (self.ids.tolist(), [*self.ids.names])
+        return SurvivalArray, (np.array(self),), {"ids": ids}
+
+    def __setstate__(self, state: Any) -> None:
+        if state["ids"] is not None:
+            labels, names = state["ids"]
+            self.ids = pd.Index(labels).set_names(names)
 
     def __copy__(self) -> SurvivalArray:
         return self.copy()

@@ -9,54 +9,82 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import as_list, bare_names
-from sklearn_omics._core.ids import rows_for
+from sklearn_omics._core.ids import (
+    has_ids,
+    index_by_shared_ids,
+    only_row_numbers,
+    rows_for,
+    sample_labels,
+)
 from sklearn_omics._core.messages import check_number, preview, suggest, warn
-from sklearn_omics._core.outcome import Outcome, as_events, as_outcome, as_times
+from sklearn_omics._core.outcome import (
+    Outcome,
+    as_events,
+    as_outcome,
+    as_times,
+    refuse_censoring_column,
+)
+from sklearn_omics._core.patients import first_rows, is_normal_tissue, patient_codes
 from sklearn_omics._core.table import (
     MISSING_MARKERS,
     as_pandas,
     column_names,
     level_key,
 )
+from sklearn_omics.survival._endpoints import find_endpoints
 
 _UNKNOWN = {*MISSING_MARKERS, "unknown"}
+# Between events and censored patients, in the share without a time. In sound cohorts
+# the two shares differ by under 0.08.
+_MAX_MISSING_GAP = 0.25
 
 
 def survival_target(
     X: Any,
-    clinical: pd.DataFrame,
+    clinical: Any,
     *,
-    time: str,
+    time: str | list[str],
     event: str,
     event_value: Any = None,
     time_scale: float = 1.0,
+    not_endpoints: Any = None,
 ) -> tuple[Any, NDArray]:
     """Return the samples that have a usable outcome, and that outcome.
 
-    Samples are matched by id. A warning names those that were dropped.
+    Samples are matched by id, which either table may hold in its index or in a
+    column. Those without an outcome are dropped, and so is normal tissue among TCGA
+    barcodes. A warning then names them, and says how many patients and events remain.
 
     Parameters
     ----------
-    X : DataFrame of shape (n_samples, n_features)
-        Features, indexed by sample id.
+    X : DataFrame or array of shape (n_samples, n_features)
+        The features. An array has no ids, and is paired by position.
     clinical : DataFrame
-        Clinical data, indexed by sample id, in any order.
-    time : str
-        The column of follow-up times. Zero is kept; a negative time is an error.
+        The clinical data, in any order.
+    time : str or list of str
+        The column of follow-up times. Of several, each patient gets the first that is
+        present, as with ``["days_to_death", "days_to_last_follow_up"]``. Zero is kept;
+        a negative time is an error.
     event : str
         The column that says whether the event was seen: booleans, 0/1, or
         cBioPortal's ``1:DECEASED``.
     event_value : scalar or list, default=None
-        The status, or statuses, that mean an event, for any other coding.
+        The status, or statuses, that mean an event. It is needed for any other coding,
+        and for a column whose name says that it marks censoring.
     time_scale : float, default=1.0
         Multiplies the times: 365.25 turns years into days.
+    not_endpoints : str or list of str, default=None
+        Columns of `X` that look like another endpoint, but were known when follow-up
+        began. Any other such column is refused.
 
     Returns
     -------
-    X : DataFrame of shape (n_kept, n_features)
-        The rows with an outcome, in their order.
-    y : structured array of shape (n_kept,)
-        Fields ``event`` and ``time``, as scikit-survival has them.
+    X : DataFrame or array of shape (n_kept, n_features)
+        The rows with an outcome, in their order, indexed by id.
+    y : SurvivalArray of shape (n_kept,)
+        scikit-survival's structured array, with fields ``event`` and ``time``. It
+        keeps the ids, so that fitting refuses rows in another order, and metrics and
+        Displays match by id.
 
     Examples
     --------
@@ -64,7 +92,7 @@ def survival_target(
     >>> from sklearn_omics.survival import survival_target
     >>> X = pd.DataFrame({"TP53": [7.1, 5.2]}, index=["p1", "p2"])
     >>> clinical = pd.DataFrame(
-    ...     {"days": [90, 400], "status": ["Dead", "Alive"]}, index=["p2", "p1"]
+    ...     {"id": ["p2", "p1"], "days": [90, 400], "status": ["Dead", "Alive"]}
     ... )
     >>> X, y = survival_target(
     ...     X, clinical, time="days", event="status", event_value="Dead"
@@ -73,35 +101,84 @@ def survival_target(
     [(False, 400.0), (True, 90.0)]
     """
     check_number(time_scale, "time_scale", closed=False)
-    X, clinical = as_pandas(X), as_pandas(clinical)
+    time_columns = as_list(time)
+    clinical = _check_clinical(clinical, time_columns, event)
+    if event_value is None:
+        refuse_censoring_column(event)
+    X, rows = _match_tables(as_pandas(X), clinical, [*time_columns, event])
+
+    status = _without_markers(rows[event])
+    follow_up = _first_present([_without_markers(rows[name]) for name in time_columns])
+    normal = is_normal_tissue(rows.index)
+    if normal.all():
+        normal[:] = False  # a study of normal tissue alone is meant as such
+    has_status = status.notna().to_numpy() & ~normal
+    has_time = follow_up.notna().to_numpy() & ~normal
+    if not has_status.any():
+        raise ValueError(f"No sample has a status in '{event}'. Check that column.")
+    is_event = np.zeros(len(rows), dtype=bool)
+    is_event[has_status] = _decode(status[has_status], event_value)
+    _refuse_informative_gaps(is_event, has_status, has_time, time_columns, event)
+
+    kept = has_status & has_time
+    times = as_times(follow_up[kept], follow_up[kept]) * time_scale
+    outcome = as_outcome(Outcome(is_event[kept], times))
+    X = X[kept] if isinstance(X, pd.DataFrame) else np.asarray(X)[kept]
+    if isinstance(X, pd.DataFrame):
+        allowed = [] if not_endpoints is None else as_list(not_endpoints)
+        _refuse_endpoints(X, rows[kept], outcome, [*time_columns, event], allowed)
+    if not kept.all():
+        _report_dropped(rows.index, kept, normal, outcome)
+    # Beside an array, the clinical table's ids would be labels that nothing else has.
+    return X, outcome.to_structured(sample_labels(X))
+
+
+def _check_clinical(clinical: Any, time_columns: list, event: str) -> pd.DataFrame:
+    clinical = as_pandas(clinical)
     if not isinstance(clinical, pd.DataFrame):
         raise TypeError(
-            "clinical must be a DataFrame with the sample ids in its index."
+            "clinical must be a DataFrame, with the sample ids in its index or in a "
+            "column."
         )
-    for parameter, name in {"time": time, "event": event}.items():
-        if name not in clinical.columns:
-            raise ValueError(
-                f"{parameter}='{name}' is no column of the clinical table. "
-                + suggest(name, clinical.columns)
-            )
-    _refuse_outcome_among_features(X, [time, event])
+    if not time_columns:
+        raise ValueError("time= names no column. Give the column of follow-up times.")
+    for parameter, names in {"time": time_columns, "event": [event]}.items():
+        for name in names:
+            if name not in clinical.columns:
+                raise ValueError(
+                    f"{parameter}='{name}' is no column of the clinical table. "
+                    + suggest(name, clinical.columns)
+                )
+    return clinical
 
-    rows = rows_for(clinical, X, "the clinical table")
-    rows = rows[[event, time]]
-    unknown = rows.astype(object).map(
-        lambda cell: str(cell).strip().lower() in _UNKNOWN
-    )
-    usable = (rows.notna() & ~unknown).all(axis=1).to_numpy(bool)
-    kept = rows[usable]
-    status = _decode(kept[event], event_value)
-    outcome = as_outcome(Outcome(status, as_times(kept[time], kept) * time_scale))
-    if not usable.all():
-        warn(
-            f"survival_target kept {usable.sum()} of {len(usable)} samples. It dropped "
-            f"{preview(rows.index[~usable])}, which the clinical table lacks or gives "
-            f"no '{time}' or no '{event}'."
-        )
-    return X[usable], outcome.to_structured()
+
+def _match_tables(
+    X: Any, clinical: pd.DataFrame, outcome_columns: list
+) -> tuple[Any, pd.DataFrame]:
+    """Return `X` under its ids, and the clinical row of each of its samples."""
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if isinstance(X, pd.DataFrame):
+        X = index_by_shared_ids(X, clinical, "X", spare=outcome_columns)
+        if not has_ids(X) and has_ids(clinical) and clinical.index.dtype.kind != "i":
+            raise only_row_numbers("X", clinical.index)
+    return X, rows_for(clinical, X, "the clinical table", spare=outcome_columns)
+
+
+def _without_markers(column: pd.Series) -> pd.Series:
+    """Turn the ways in which archives write an unknown value into NaN."""
+    if column.dtype.kind in "fiumM":
+        return column
+    cells = column.astype(object)
+    is_unknown = [str(cell).strip().lower() in _UNKNOWN for cell in cells]
+    return cells.mask(is_unknown)
+
+
+def _first_present(columns: list[pd.Series]) -> pd.Series:
+    first, *others = columns
+    for column in others:
+        first = first.astype(object).where(first.notna(), column.to_numpy(object))
+    return first
 
 
 def _decode(status: pd.Series, event_value: Any) -> NDArray[np.bool_]:
@@ -115,22 +192,96 @@ def _decode(status: pd.Series, event_value: Any) -> NDArray[np.bool_]:
             f"'{status.name}' holds {preview(status.unique())}."
         )
     spellings = status.astype(str).str.strip().str.lower()
-    if (variants := ~events & spellings.isin(spellings[events])).any():
+    variants = ~events & spellings.isin(spellings[events])
+    if variants.any():
         raise ValueError(
             f"'{status.name}' also holds {preview(status[variants].unique())}, which "
             "would count as censored. List every spelling in event_value."
         )
-    if len(censored := status[~events].unique()) > 1:
+    censored = status[~events].unique()
+    if len(censored) > 1:
         warn(f"{preview(censored)} in '{status.name}' all count as censored.")
     return events
 
 
-def _refuse_outcome_among_features(X: Any, names: list[str]) -> None:
-    if not isinstance(X, pd.DataFrame):
+def _refuse_informative_gaps(
+    is_event: NDArray,
+    has_status: NDArray,
+    has_time: NDArray,
+    time_columns: list,
+    event: str,
+) -> None:
+    """Refuse to drop patients according to their status, which biases survival."""
+    is_censored = has_status & ~is_event
+    n_without_status = np.count_nonzero(has_time & ~has_status)
+    if not is_censored.any():
+        if n_without_status > max(1, _MAX_MISSING_GAP * has_time.sum()):
+            raise ValueError(
+                f"'{event}' is given only for events, and is empty for "
+                f"{n_without_status} patients who have a time. If they are censored, "
+                "fill it in for them; otherwise drop those rows."
+            )
         return
-    columns = column_names(X.columns)
-    if len(leaked := columns[np.isin(bare_names(columns), names)]):
+    if not is_event.any():
+        return
+    sizes = np.array([is_event.sum(), is_censored.sum()])
+    lacking = np.array([is_event[~has_time].sum(), is_censored[~has_time].sum()])
+    shares = lacking / sizes
+    # One patient alone is no pattern, however small the cohort.
+    if np.ptp(shares) > _MAX_MISSING_GAP and lacking[shares.argmax()] > 1:
         raise ValueError(
-            f"X holds the outcome itself, as {preview(leaked)}, and a model would "
-            "learn it. Drop these columns, and any other endpoint, from X."
+            f"{preview(time_columns)} is missing for {lacking[0]} of {sizes[0]} events "
+            f"and {lacking[1]} of {sizes[1]} censored patients, so dropping them would "
+            "bias survival. If their time is in another column, list both, as in "
+            "time=['days_to_death', 'days_to_last_follow_up']. If it is truly unknown, "
+            "drop those rows yourself."
         )
+
+
+def _refuse_endpoints(
+    X: pd.DataFrame,
+    clinical: pd.DataFrame,
+    outcome: Outcome,
+    outcome_columns: list,
+    allowed: list,
+) -> None:
+    columns = column_names(X.columns)
+    features = pd.Index(bare_names(columns), dtype=object)
+    outcome_itself = columns[features.isin(outcome_columns)]
+    if len(outcome_itself):
+        raise ValueError(
+            f"X holds the outcome itself, as {preview(outcome_itself)}, and a model "
+            "would learn it. Drop these columns, and any other endpoint, from X."
+        )
+    exempt = {*allowed, *columns[features.isin(allowed)]}
+    endpoints = [
+        name for name in find_endpoints(X, clinical, outcome) if name not in exempt
+    ]
+    if endpoints:
+        raise ValueError(
+            f"By their values, {preview(endpoints, 10)} in X belong to another "
+            "endpoint, such as progression-free survival, and would give the outcome "
+            "away. Drop them from X. If they were known when follow-up began, list "
+            "them in not_endpoints=."
+        )
+
+
+def _report_dropped(
+    samples: pd.Index, kept: NDArray, normal: NDArray, outcome: Outcome
+) -> None:
+    patients = first_rows(patient_codes(pd.DataFrame(index=samples[kept])))
+    sentences = [
+        f"survival_target kept {kept.sum()} of {len(kept)} samples: {len(patients)} "
+        f"patients, with {outcome.event[patients].sum()} events."
+    ]
+    if normal.any():
+        sentences.append(
+            f"It dropped {normal.sum()} of normal tissue: {preview(samples[normal])}."
+        )
+    unknown = ~kept & ~normal
+    if unknown.any():
+        sentences.append(
+            f"It dropped {preview(samples[unknown])}, which the clinical table lacks "
+            "or gives no time or no status."
+        )
+    warn(" ".join(sentences))

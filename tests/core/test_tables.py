@@ -55,7 +55,7 @@ def test_join_says_what_it_dropped(blocks):
         (lambda table: table.rename(index=lambda i: i.replace("-", ".")), "dots"),
         (lambda table: table.rename(index=lambda i: i + "-01A"), "barcodes"),
         (lambda table: table.rename(index=str.lower), "letter case"),
-        (lambda table: table.reset_index(), "set_index"),
+        (lambda table: table.reset_index(drop=True), "set_index"),
         (lambda table: table.iloc[[0, 0, 1]], "duplicated sample ids: 'TCGA-AA-0000'"),
         (lambda table: table.iloc[:, [0, 0]], "Block 'cna'.*duplicated: 'TP53'"),
     ],
