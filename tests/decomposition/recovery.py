@@ -46,3 +46,12 @@ def amount_coverage(ica, data, rows=slice(None), mean=0):
     return np.mean(
         np.abs(errors) < 1.96 * ica.scores_std(data.X[rows]).to_numpy()[:, ours]
     )
+
+
+def loading_intervals(ica, data):
+    """Return the 95% intervals of the planted non-zero loadings, and those loadings."""
+    ours, theirs, r = match(ica.components_, data.signatures.T)
+    truth = data.signatures.to_numpy().T[theirs]
+    estimate = (ica.components_[ours] * np.sign(r)[:, None])[truth != 0]
+    margin = 1.96 * ica.components_std_[ours][truth != 0]
+    return estimate - margin, estimate + margin, truth[truth != 0]

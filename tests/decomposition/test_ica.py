@@ -12,7 +12,12 @@ from sklearn_omics import EnsembleICA
 from sklearn_omics.datasets import make_independent_signatures
 from sklearn_omics.interpret import duplicate_agreement
 from tests.contract import Contract
-from tests.decomposition.recovery import amount_coverage, match, separation_errors
+from tests.decomposition.recovery import (
+    amount_coverage,
+    loading_intervals,
+    match,
+    separation_errors,
+)
 
 
 class TestContract(Contract):
@@ -167,3 +172,21 @@ def test_duplicate_spots_agree(planted):
     table = duplicate_agreement(EnsembleICA(random_state=0).fit(X), genes)
     assert table["agreement"].min() > 0.6
     assert_array_equal(table["expected"] < 0.06, True)
+
+
+def test_the_common_profile_of_real_arrays_is_one_component(cohort):
+    X = cohort("breast_vdx").expression[:32]
+    ica = EnsembleICA(center=False, random_state=0).fit(X)
+    assert np.corrcoef(ica.components_[0], X.mean())[0, 1] > 0.999
+    assert_allclose(ica.denoise(X).mean(), X.mean(), atol=0.05)
+    assert ica.denoise(X, drop=["ica0"]).mean().std() < 0.02 * X.mean().std()
+
+
+def test_centred_genes_have_no_common_profile(planted):
+    centred = planted.X - planted.X.mean()
+    assert EnsembleICA(center=False, random_state=0).fit(centred).n_components_ == 8
+
+
+def test_error_bars_cover_the_loadings_that_are_not_zero(planted, ica):
+    low, high, truth = loading_intervals(ica, planted)
+    assert 0.92 < ((low < truth) & (truth < high)).mean() < 0.99

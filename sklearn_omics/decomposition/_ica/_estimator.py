@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics._core.blocks import as_list
-from sklearn_omics._core.linalg import Standardized, chunks, reciprocal
+from sklearn_omics._core.linalg import Moments, Standardized, chunks, reciprocal
 from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics._core.messages import (
     check_count,
@@ -31,15 +31,19 @@ from sklearn_omics.decomposition._base import (
 )
 from sklearn_omics.decomposition._ica._solver import (
     ICASolution,
-    pad_solution,
+    residual_components,
     solve_ica,
+    with_components,
 )
 from sklearn_omics.decomposition._ica._start import (
-    Subspace,
     equalize_noise,
     find_subspace,
+    remove_profile,
 )
 from sklearn_omics.decomposition._imputation import ImputingDecomposition
+
+# The kinds of component, in the order in which they are listed.
+_COMMON, _FOUND, _PADDING = range(3)
 
 
 class EnsembleICA(ImputingDecomposition, LinearDecomposition):
@@ -55,8 +59,8 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         ``"auto"`` keeps the components that the data support, which may be none. If an
         integer asks for more, principal components of the residuals fill the rest.
     center : bool, default=True
-        Give each gene a mean. Without one, the profile that all samples share becomes
-        the first component, as in the paper.
+        Give each gene a mean. Without one, the profile of the gene means becomes the
+        first component, as in the paper, unless the genes are centred already.
     max_components : int, default=50
         The most that ``"auto"`` may keep; it never passes two thirds of the samples.
     n_init : int, default=1
@@ -78,13 +82,15 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         The signatures, with unit variance and positive skew, in order of data power.
         ``loadings_`` is its labelled transpose.
     components_std_ : ndarray of shape (n_components, n_features)
-        Their posterior SDs, with the uncertainty of the rotation.
+        Their standard errors, which include the uncertainty of the rotation.
     noise_variance_ : ndarray of shape (n_features,)
         Each gene's noise in an average sample. :meth:`noise_level` gives the samples'.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         Each component's data power over the table's. Correlated ones overlap.
     baseline_ : ndarray of shape (n_features,)
         The gene means, weighted against noisy samples; zero with ``center=False``.
+    scale_ : ndarray of shape (n_features,)
+        Each gene's residual SD, relative to the others'; zero for a constant one.
     stability_ : ndarray of shape (n_components,)
         With several starts, each signature's mean correlation with its match in the
         others.
@@ -163,13 +169,10 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
             In input units; with the labels of `X`, if it has any.
         """
         table = self._read_samples(X)
-        scores, names = (
-            self._scores_and_offset(table),
-            self.get_feature_names_out().tolist(),
-        )
-        scores[
-            :, [names.index(component_name(names, one)) for one in as_list(drop)]
-        ] = 0
+        scores = self._scores_and_offset(table)
+        names = self._component_names().tolist()
+        for component in as_list(drop):
+            scores[:, names.index(component_name(names, component))] = 0
         return table.with_values(self._rebuild(scores)).to_output()
 
     def noise_level(self, X: Any) -> pd.Series:
@@ -208,10 +211,13 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         scores = self._scores_and_offset(table)
         squares = np.square(self._weights()[:, :-1])
         total = squares.sum(axis=0)
-        kept = total if table.complete else ~np.isnan(table.values) @ squares
-        noise = self._residual_variance(table, scores)[:, None] * self.noise_inflation_
-        variance = noise * total + np.square(scores[:, :-1]) @ self.mixing_variance_
-        variance *= total / np.maximum(kept, 1e-3 * total)
+        # Training residuals lack the noise that went into the means and signatures.
+        noise = self._residual_variance(table, scores) * self.noise_inflation_
+        variance = np.outer(noise, total)
+        variance += np.square(scores[:, :-1]) @ self.mixing_variance_
+        if not table.complete:
+            observed = ~np.isnan(table.values) @ squares
+            variance *= total / np.maximum(observed, 1e-3 * total)
         return self._by_component(np.sqrt(variance), table.samples)
 
     def members(
@@ -243,10 +249,10 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         check_option(rule, "rule", ("percentile", "interval"))
         check_number(confidence_level, "confidence_level", 0, 1, closed=False)
         margin = ndtri((1 + confidence_level) / 2) * self.components_std_
-        chosen = np.abs(self.components_) > margin
-        cells = self._member_cells(
-            self._members(percentile) if rule == "percentile" else chosen
-        )
+        if rule == "percentile":
+            cells = self._member_cells(self._members(percentile))
+        else:
+            cells = self._member_cells(np.abs(self.components_) > margin)
         loading = self.components_[cells]
         return self._member_table(
             cells,
@@ -261,8 +267,9 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         limits = np.zeros((self.n_components_, 2))
         for row, loadings in enumerate(self.components_):
             for side, sign in enumerate((-1, 1)):
-                if len(own := loadings[sign * loadings > 0]):
-                    limits[row, side] = sign * np.percentile(sign * own, percentile)
+                sizes = np.abs(loadings[sign * loadings > 0])
+                if len(sizes):
+                    limits[row, side] = sign * np.percentile(sizes, percentile)
         return limits
 
     def _members(self, percentile: float = 95) -> NDArray:
@@ -284,16 +291,16 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         return self._scores_and_offset(table)[:, :-1]
 
     def _patterns(self) -> NDArray:
+        """Return the signatures, and last the pattern of a sample's offset."""
         return np.vstack([self.components_, self.scale_])
 
     def _weights(self) -> NDArray:
         """Return the least-squares weights of the scaled genes, the offset's last."""
         patterns = self._patterns() * reciprocal(self.scale_)
-        unit = reciprocal(np.linalg.norm(patterns, axis=1))
-        patterns *= unit[:, None]
-        return (
-            np.linalg.pinv(patterns @ patterns.T, hermitian=True) @ patterns
-        ).T * unit
+        inverse_lengths = reciprocal(np.linalg.norm(patterns, axis=1))
+        patterns *= inverse_lengths[:, None]
+        inverse = np.linalg.pinv(patterns @ patterns.T, hermitian=True)
+        return (inverse @ patterns).T * inverse_lengths
 
     def _expected_values(self, table: Table) -> NDArray:
         return self._rebuild(self._scores_and_offset(table))
@@ -302,10 +309,11 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         return self.baseline_ + scores @ self._patterns()
 
     def _residual_variance(self, table: Table, scores: NDArray) -> NDArray:
-        variance, used = np.empty(len(scores)), self.scale_ > 0
+        used = self.scale_ > 0
+        variance = np.empty(len(scores))
         for rows in chunks(*table.shape):
             residuals = (table.values[rows] - self._rebuild(scores[rows]))[:, used]
-            freedom = np.count_nonzero(residuals == residuals, axis=1) - scores.shape[1]
+            freedom = np.count_nonzero(~np.isnan(residuals), axis=1) - scores.shape[1]
             squares = np.nansum(np.square(residuals / self.scale_[used]), axis=1)
             variance[rows] = squares / np.maximum(freedom, 1)
         return variance
@@ -319,57 +327,73 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         genes = np.flatnonzero(self.moments_.std > 0)
         if not len(genes):
             raise ValueError("Every feature is constant: there is nothing to separate.")
-        rank = min(table.shape[0] - self.center, len(genes) - 1)
-        count = partial(resolve_n_components, self.n_components, shape=table.shape)
-        auto = is_auto(self.n_components)
-        cap = (
-            min(self.max_components, 2 * table.shape[0] // 3, rank)
-            if auto
-            else count(rank)
-        )
 
-        values, gaps, scale, subspace = self._prepare(table, genes, cap)
+        moments = self.moments_.take(genes)
+        values, gaps = _standardize(table, genes, moments)
+        scale = equalize_noise(values, gaps, moments)
+        profile = moments.mean / scale
+        gains = None if self.center else remove_profile(values, profile)
+        n_common = 0 if gains is None else 1
+        n_sought = self._most_components(values.shape, n_common) - n_common
+        best, *others = self._solve(values, gaps, n_sought)
+
+        tiers = [_FOUND] * len(best.signatures)
+        if not is_auto(self.n_components) and len(tiers) < n_sought:
+            padding = residual_components(best, values, gaps, n_sought - len(tiers))
+            best = with_components(best, *padding, variance=1.0)
+            rank = n_common + len(best.signatures)
+            resolve_n_components(self.n_components, rank, table.shape)
+            warn_of_padding(n_common + len(tiers), rank)
+            tiers += [_PADDING] * len(padding[0])
+        if gains is not None:
+            signature = (profile + best.gene_means)[None]
+            variance = best.noise.mean() / len(values)
+            best = with_components(best, signature, gains[:, None], variance)
+            tiers.append(_COMMON)
+        self._store(table, genes, scale, best, tiers)
+        if others:
+            signatures = self.components_[n_common:, genes] / scale
+            matched = [
+                matched_correlations(signatures, run.signatures) for run in others
+            ]
+            self.stability_ = np.append(np.ones(n_common), np.mean(matched, axis=0))
+
+    def _most_components(self, shape: tuple[int, int], n_common: int) -> int:
+        n_samples, n_genes = shape
+        # The gene means take one dimension of the samples, the offsets one of the genes.
+        rank = min(n_samples - 1 + n_common, n_genes - 1)
+        if is_auto(self.n_components):
+            return min(self.max_components, 2 * n_samples // 3, rank)
+        return resolve_n_components(self.n_components, rank, shape)
+
+    def _solve(
+        self, values: NDArray, gaps: tuple[NDArray, ...], max_components: int
+    ) -> list[ICASolution]:
+        """Return the solution of each start, the one with the highest bound first."""
         solve = partial(
-            solve_ica, values, gaps, self.center, subspace, self.max_iter, self.tol
+            solve_ica,
+            values,
+            gaps,
+            find_subspace(values, max_components),
+            max_iter=self.max_iter,
+            tol=self.tol,
+            verbose=self.verbose and self.n_init == 1,
         )
         solutions = parallel_map(
-            partial(solve, self.verbose and self.n_init == 1),
+            solve,
             draw_seeds(self.random_state, self.n_init),
             n_jobs=self.n_jobs,
             label="Starts",
             verbose=self.verbose and self.n_init > 1,
         )
-        best = solutions.pop(int(np.argmax([one.bounds[-1] for one in solutions])))
-        if not best.converged:
+        solutions.sort(key=lambda solution: -solution.bounds[-1])
+        if not solutions[0].converged:
             warn(
                 f"EnsembleICA did not converge in {self.max_iter} iterations. Raise "
                 "max_iter or tol.",
                 ConvergenceWarning,
             )
-        n_found = len(best.signatures)
-        if not auto and n_found < cap:
-            best = pad_solution(best, values, gaps, cap - n_found)
-            count(len(best.signatures))
-            warn_of_padding(n_found, cap)
-        self._store(table, genes, scale, best, n_found)
-        if solutions:
-            ours = self.components_[:, genes] / scale
-            matched = [matched_correlations(ours, one.signatures) for one in solutions]
-            self.stability_ = np.mean(matched, axis=0)
-
-    def _prepare(
-        self, table: Table, genes: NDArray, cap: int
-    ) -> tuple[NDArray, tuple[NDArray, ...], NDArray, Subspace]:
-        """Return the scaled table, its gaps, the genes' scales and a subspace."""
-        moments = self.moments_.take(genes)
-        values = np.empty((table.shape[0], len(genes)), dtype=table.values.dtype)
-        for part in chunks(*values.shape[::-1]):
-            piece = table.values[:, genes[part]] - self.center * moments.mean[part]
-            values[:, part] = piece / moments.std[part]
-        gaps = np.nonzero(np.isnan(values[: 0 if table.complete else None]))
-        values[gaps] = (not self.center) * (moments.mean / moments.std)[gaps[1]]
-        scale = equalize_noise(values, gaps, moments, self.center)
-        return values, gaps, scale, find_subspace(values, self.center, cap)
+        return solutions
 
     def _store(
         self,
@@ -377,53 +401,76 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         genes: NDArray,
         scale: NDArray,
         solution: ICASolution,
-        n_found: int,
+        tiers: list[int],
     ) -> None:
+        """Bring a solution to input units, and sort each tier of it by data power."""
+        n_samples, n_features = table.shape
+        # The root mean square of the scales, computed so that it cannot overflow.
         unit = scale.max() * np.sqrt(np.mean(np.square(scale / scale.max())))
-        self.scale_ = np.zeros(table.shape[1])
+        self.scale_ = np.zeros(n_features)
         self.scale_[genes] = scale / unit
-        signatures = np.zeros((len(solution.signatures), table.shape[1]))
-        variance = np.zeros_like(signatures)
-        signatures[:, genes] = solution.signatures * self.scale_[genes]
-        observed = self.moments_.observed[genes]
-        variance[:, genes] = (
-            solution.signature_variance * self.scale_[genes] ** 2 / observed
-        )
 
-        centred = signatures - signatures.mean(axis=1, keepdims=True)
-        spread = centred.std(axis=1) * np.where((centred**3).sum(axis=1) < 0, -1, 1)
-        power = np.square(solution.amounts).sum(axis=0) * np.square(signatures).sum(
-            axis=1
-        )
-        order = np.lexsort((-power, np.arange(len(power)) >= n_found))
-        self.components_ = (signatures / spread[:, None])[order]
-        variance = (variance / spread[:, None] ** 2)[order]
-        mixing = (solution.mixing_variance * (spread / spread[:, None]) ** 2)[order][
-            :, order
-        ]
-        self.components_std_ = np.sqrt(variance + mixing @ np.square(self.components_))
+        def widened(values: NDArray) -> NDArray:
+            full = np.zeros((len(values), n_features))
+            full[:, genes] = values
+            return full
+
+        signatures = widened(solution.signatures) * self.scale_
+        power = np.square(solution.amounts).sum(axis=0)
+        power *= np.square(signatures).sum(axis=1)
+        order = np.lexsort((-power, tiers))
+        centred = signatures[order] - signatures[order].mean(axis=1, keepdims=True)
+        signs = np.where(np.vecdot(centred, np.square(centred)) < 0, -1, 1)
+        signs[np.take(tiers, order) == _COMMON] = 1
+        spread = (signs * centred.std(axis=1))[:, None]
+        self.components_ = signatures[order] / spread
         self.n_components_ = len(order)
 
-        moments = self.moments_
-        total = np.square(moments.std / unit) + (not self.center) * np.square(
-            moments.mean / unit
+        # A gene with gaps was measured in fewer samples.
+        rescaling = np.square(self.scale_ / spread) * reciprocal(self.moments_.observed)
+        mixing = solution.mixing_variance[np.ix_(order, order)]
+        mixing *= np.square(spread.T / spread)
+        self.components_std_ = np.sqrt(
+            widened(solution.sampling_variance[order]) * rescaling
+            + mixing @ np.square(self.components_)
         )
-        self.explained_variance_ratio_ = power[order] / (
-            table.shape[0] * total[genes].sum()
-        )
+
+        total = np.square(self.moments_.std[genes] / unit).sum()
+        self.baseline_ = self.mean_.copy()
+        if self.center:
+            self.baseline_[genes] += solution.gene_means * scale
+        else:
+            self.baseline_[genes] = 0
+            total += np.square(self.mean_[genes] / unit).sum()
+        self.explained_variance_ratio_ = power[order] / (n_samples * total)
         self.noise_variance_ = solution.noise.mean() * np.square(unit * self.scale_)
-        self.baseline_ = np.where(self.center | (self.scale_ == 0), moments.mean, 0)
-        self.baseline_[genes] += solution.gene_means * scale
         self.lower_bounds_ = np.array(solution.bounds)
         self.n_iter_ = len(solution.bounds) - 1
 
-        weights, factor = self._weights(), reciprocal(self.scale_)
+        weights = self._weights()
+        factor = reciprocal(self.scale_)
         # A signature's own error blurs the amounts, and shrinkage biases their scale.
-        mixing += variance @ np.square(factor[:, None] * weights[:, :-1])
-        self.mixing_variance_ = mixing + np.diag(np.square(variance.mean(axis=1) / 2))
-        # Training residuals lack the noise that went into the means and signatures.
-        self.noise_inflation_ = 1 + 1 / table.shape[0]
+        variance = widened(solution.signature_variance[order]) * rescaling
+        blur = variance @ np.square(factor[:, None] * weights[:, :-1])
+        bias = np.diag(np.square(variance.mean(axis=1) / 2))
+        self.mixing_variance_ = mixing + blur + bias
+        self.noise_inflation_ = 1 + 1 / n_samples
         design = Standardized(
-            table.values, self.baseline_, factor, None, table.complete
+            table.values, self.baseline_, factor, complete=table.complete
         )
         self._learn_scorers(design, table, weights)
+
+
+def _standardize(
+    table: Table, genes: NDArray, moments: Moments
+) -> tuple[NDArray, tuple[NDArray, ...]]:
+    """Return z-scores in the table's precision, zero in the gaps, and those gaps."""
+    values = np.empty((table.shape[0], len(genes)), dtype=table.values.dtype)
+    for columns in chunks(*values.shape[::-1]):
+        centred = table.values[:, genes[columns]] - moments.mean[columns]
+        values[:, columns] = centred / moments.std[columns]
+    if table.complete:
+        return values, (np.empty(0, dtype=np.intp),) * 2
+    gaps = np.nonzero(np.isnan(values))
+    values[gaps] = 0
+    return values, gaps

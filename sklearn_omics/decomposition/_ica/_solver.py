@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import Standardized, spectrum, with_fewest_rows
 from sklearn_omics._core.parallel import progress
-from sklearn_omics.decomposition._ica._start import Subspace, rotate, sample_weights
+from sklearn_omics.decomposition._ica._start import Subspace, mean_weights, rotate
 from sklearn_omics.decomposition._ica._updates import (
     Posterior,
     Problem,
@@ -26,7 +26,8 @@ class ICASolution(NamedTuple):
     """A fit, in the units of the scaled table."""
 
     signatures: NDArray  # components x genes, less their Gaussian part's mean
-    signature_variance: NDArray
+    signature_variance: NDArray  # in the posterior, given the rotation
+    sampling_variance: NDArray  # their squared error over repeated experiments
     mixing_variance: NDArray  # of the share of the row's amount in the column's
     amounts: NDArray
     gene_means: NDArray
@@ -38,38 +39,48 @@ class ICASolution(NamedTuple):
 def solve_ica(
     values: NDArray,
     gaps: tuple[NDArray, ...],
-    center: bool,
     subspace: Subspace,
+    seed: int,
+    *,
     max_iter: int,
     tol: float,
     verbose: bool,
-    seed: int,
 ) -> ICASolution:
-    """Fit from one random rotation of the subspace. The `gaps` hold first guesses."""
-    problem = Problem(values.copy() if len(gaps[0]) else values, gaps, center)
+    """Raise the bound from one random rotation of the subspace.
+
+    The `gaps` of `values` hold first guesses. `_updates` has the model and the bound.
+    """
+    problem = Problem(values.copy() if len(gaps[0]) else values, gaps)
     sources = rotate(subspace.sources, np.random.default_rng(seed))
     previous = State.start(problem, sources, subspace.noise)
     posterior = infer_sources(problem, previous)
-    bounds, streak, converged = [posterior.bound], 0, False
+    bounds = [posterior.bound]
+    streak = 0  # iterations since the momentum was last reset
+    converged = False
     for iteration in progress(range(1, max_iter + 1), "Iterations", verbose):
         state = update_parameters(problem, posterior)
         ahead = state.beyond(previous, streak / (streak + 3)) if streak else state
-        trial = infer_sources(problem, ahead)
-        if streak and not trial.bound >= posterior.bound:
-            trial, streak = infer_sources(problem, state), 0
-        if not np.isfinite(trial.bound):
+        posterior = infer_sources(problem, ahead)
+        if streak and not posterior.bound >= bounds[-1]:
+            posterior = infer_sources(problem, state)
+            streak = 0
+        if not np.isfinite(posterior.bound):
             raise FloatingPointError(
                 "The objective is no longer finite. Look for extreme values, or take "
                 "logarithms."
             )
-        posterior, previous, streak = trial, state, streak + 1
+        previous = state
+        streak += 1
         bounds.append(posterior.bound)
         enough = tol * values.shape[1] * max(len(state.offset), 1)
         converged = iteration >= _WINDOW and bounds[-1] - bounds[-1 - _WINDOW] < enough
         if converged or iteration % _PRUNE_EVERY == 0:
-            if (pruned := _prune(problem, posterior, converged)) is not None:
-                posterior, streak, converged = pruned, 0, False
+            pruned = _prune(problem, posterior, weakest=converged)
+            if pruned is not None:
+                posterior = pruned
                 bounds[-1] = posterior.bound
+                streak = 0
+                converged = False
             problem.fill(posterior.state)
         if converged:
             break
@@ -81,9 +92,8 @@ def _prune(problem: Problem, posterior: Posterior, weakest: bool) -> Posterior |
     if not len(posterior.sources):
         return None
     n_samples, n_genes = problem.values.shape
-    power = (
-        posterior.sources.var(axis=1) / np.linalg.inv(posterior.information).diagonal()
-    )
+    noise = np.linalg.inv(posterior.information).diagonal()
+    power = posterior.sources.var(axis=1) / noise
     edge = np.sqrt(n_samples / n_genes)  # the least power that stands out of noise
     faint = power < edge / 2
     candidates = [faint] if faint.any() else []
@@ -103,33 +113,45 @@ def _summarize(
 ) -> ICASolution:
     """Add the uncertainty of the rotation, which the factorised posterior ignores."""
     posterior = infer_sources(problem, state, by_gene=True)
-    sources, pull, passing = posterior.sources, posterior.pull, posterior.passing
+    sources = posterior.sources
     n_genes = sources.shape[1]
-    curve = np.outer(np.square(pull).mean(axis=1), sources.var(axis=1))
-    slope = (pull * sources).mean(axis=1)
+    # The inverse of the Fisher information of each pair of sources on their mixing.
+    curve = np.outer(np.square(posterior.pull).mean(axis=1), sources.var(axis=1))
+    slope = (posterior.pull * sources).mean(axis=1)
     determinant = np.maximum(curve * curve.T - np.outer(slope, slope), 1 / n_genes)
     mixing = curve.T / (n_genes * determinant)
     np.fill_diagonal(mixing, 0)
-    signatures = sources - state.offset[:, None]
-    variance = np.square(passing) @ posterior.sparse_variance
-    variance += (passing.diagonal() * state.variance)[:, None]
-    mean_amounts = sample_weights(state.precision, problem.center) @ state.amounts
+
+    variance = np.square(posterior.passing) @ posterior.sparse_variance
+    variance += (posterior.passing.diagonal() * state.variance)[:, None]
+    # The posterior is sure that small loadings are zero, and is right on average, but
+    # wrong about those that are not. The error of least squares holds for every gene,
+    # once it is widened for the distance by which the prior moved the estimate.
+    covariance = np.linalg.inv(posterior.information)
+    shrinkage = covariance @ posterior.pull
+    sampling_variance = covariance.diagonal()[:, None] + np.square(shrinkage) / 2
+
+    mean_amounts = mean_weights(state.precision) @ state.amounts
     return ICASolution(
-        signatures,
-        variance,
-        mixing,
-        state.amounts,
-        posterior.gene_means - mean_amounts @ sources,
-        1 / state.precision,
-        bounds,
-        converged,
+        signatures=sources - state.offset[:, None],
+        signature_variance=variance,
+        sampling_variance=np.maximum(sampling_variance, variance),
+        mixing_variance=mixing,
+        amounts=state.amounts,
+        gene_means=posterior.gene_means - mean_amounts @ sources,
+        noise=1 / state.precision,
+        bounds=bounds,
+        converged=converged,
     )
 
 
-def pad_solution(
-    solution: ICASolution, values: NDArray, gaps: tuple, count: int
-) -> ICASolution:
-    """Append the residuals' principal components, as far as their rank allows."""
+def residual_components(
+    solution: ICASolution, values: NDArray, gaps: tuple[NDArray, ...], count: int
+) -> tuple[NDArray, NDArray]:
+    """Return the residuals' white principal components, and their amounts.
+
+    There are fewer than `count` if the residuals' rank is lower.
+    """
     n_genes = values.shape[1]
     residuals = values - solution.gene_means
     residuals[gaps] = 0
@@ -137,13 +159,21 @@ def pad_solution(
     residuals -= residuals @ known @ known.T
     short = with_fewest_rows(Standardized.of(residuals))
     eigenvalues, axes = spectrum(short.gram())
-    extra = short.transposed_dot(axes[:, :count] / eigenvalues[:count] ** 0.5).T
-    extra = extra[eigenvalues[:count] > 1e-9 * np.vdot(values, values)] * n_genes**0.5
+    rank = np.count_nonzero(eigenvalues[:count] > 1e-9 * np.vdot(values, values))
+    dual = axes[:, :rank] * np.sqrt(n_genes / eigenvalues[:rank])
+    signatures = short.transposed_dot(dual).T
+    return signatures, residuals @ signatures.T / n_genes
+
+
+def with_components(
+    solution: ICASolution, signatures: NDArray, amounts: NDArray, variance: float
+) -> ICASolution:
+    """Append components that take no part in the rotation."""
+    variances = np.full(signatures.shape, variance)
     return solution._replace(
-        signatures=np.vstack([solution.signatures, extra]),
-        signature_variance=np.vstack(
-            [solution.signature_variance, np.ones_like(extra)]
-        ),
-        mixing_variance=np.pad(solution.mixing_variance, (0, len(extra))),
-        amounts=np.hstack([solution.amounts, residuals @ extra.T / n_genes]),
+        signatures=np.vstack([solution.signatures, signatures]),
+        signature_variance=np.vstack([solution.signature_variance, variances]),
+        sampling_variance=np.vstack([solution.sampling_variance, variances]),
+        mixing_variance=np.pad(solution.mixing_variance, (0, len(signatures))),
+        amounts=np.hstack([solution.amounts, amounts]),
     )

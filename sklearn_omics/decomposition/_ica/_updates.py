@@ -1,8 +1,18 @@
 """One iteration of variational ICA, on a table of samples by genes.
 
-The table is ``gene means + amounts @ sources + noise``. Each source is a Gaussian part
-plus a sparse part, which is zero or drawn from one of two Gaussians. The sparse parts
-are factorised; given them, the sources and the means are exact.
+For sample t, gene g and component m, the model is::
+
+    x_tg = mu_g + sum_m a_tm b_mg + N(0, 1 / precision_t)
+    a_tm ~ N(0, 1 / alpha_m)                        the amounts
+    b_mg = u_mg + N(offset_m, variance_m)           the sources
+    u_mg ~ zero, or one of two Gaussians            their sparse parts
+
+Every step raises the variational bound ``E log p(x, a, b, u, mu) - E log q``, where::
+
+    q = prod_t q(a_t)  prod_mg q(u_mg)  prod_g q(b_g, mu_g | u_g)
+
+The last factor is exact, which lets the amounts correlate. The other parameters are
+point estimates.
 """
 
 from __future__ import annotations
@@ -13,22 +23,21 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics.decomposition._ica._start import NOISE_FLOOR, sample_weights
+from sklearn_omics.decomposition._ica._start import NOISE_FLOOR, mean_weights
 
 
 class Problem:
     """The scaled table. Its gaps are overwritten with each state's guesses."""
 
-    def __init__(
-        self, values: NDArray, gaps: tuple[NDArray, ...], center: bool
-    ) -> None:
-        self.values, self.gaps, self.center = values, gaps, center
+    def __init__(self, values: NDArray, gaps: tuple[NDArray, ...]) -> None:
+        self.values = values
+        self.gaps = gaps
         self.n_gaps = np.bincount(gaps[0], minlength=len(values))
         self.squares = np.einsum("tg,tg->t", values, values, dtype=np.float64)
         self.squares -= np.bincount(gaps[0], np.square(values[gaps]), len(values))
         self.noise_floor = NOISE_FLOOR * self.squares.mean() / values.shape[1] + 1e-30
         if values.dtype == np.float32:
-            self.noise_floor *= 1e4
+            self.noise_floor *= 1e4  # its products round that much sooner
 
     def fill(self, state: State) -> NDArray:
         """Write in the guesses, and return each sample's expected sum of squares."""
@@ -118,70 +127,86 @@ class Posterior(NamedTuple):
     passing: NDArray  # how the sparse part passes into the sources
     information: NDArray  # of the data, on a gene's sources
     gene_means: NDArray  # weighted by precision, before the components
-    squares: NDArray
+    squares: NDArray  # of each sample's values
 
 
 def infer_sources(
     problem: Problem, state: State, *, by_gene: bool = False
 ) -> Posterior:
     """Update the sparse parts in turn, and evaluate the bound."""
-    squares, precision = problem.fill(state), state.precision
-    (n_samples, n_genes), dtype = problem.values.shape, problem.values.dtype
-    weights = sample_weights(precision, problem.center)
+    squares = problem.fill(state)
+    n_genes = problem.values.shape[1]
+    weights = mean_weights(state.precision)
     amounts = state.amounts - weights @ state.amounts
-    weighted = amounts.T * precision
+    weighted = amounts.T * state.precision
     information = weighted @ amounts
-    information += (state.basis * (precision @ state.spread)) @ state.basis.T
+    information += (state.basis * (state.precision @ state.spread)) @ state.basis.T
     inverse = np.linalg.inv(information)
-    products = np.vstack([inverse @ weighted, weights]).astype(dtype) @ problem.values
-    estimates, gene_means = products[:-1].astype(np.float64), products[-1].astype(float)
-    coupling = np.linalg.inv(inverse + np.diag(state.variance))
-    bound = np.vdot(information, estimates @ estimates.T) / 2
+    # One pass over the table gives the least-squares sources and the gene means.
+    unmixing = np.vstack([inverse @ weighted, weights]).astype(problem.values.dtype)
+    products = (unmixing @ problem.values).astype(np.float64, copy=False)
+    estimates = products[:-1]
+    gene_means = products[-1]
+    explained = np.vdot(information, estimates @ estimates.T)
 
-    sparse, gap = state.sparse.copy(), estimates
-    gap -= sparse
-    gap -= state.offset[:, None]
-    mixture = _Mixtures(state, coupling.diagonal(), n_genes, by_gene)
+    # The estimates are readings of the sparse parts, with this precision.
+    coupling = np.linalg.inv(inverse + np.diag(state.variance))
+    sparse = state.sparse.copy()
+    residual = estimates  # its memory is reused
+    residual -= sparse
+    residual -= state.offset[:, None]
+    mixtures = _Mixtures(state, coupling.diagonal(), n_genes, by_gene)
     for component, row in enumerate(coupling / coupling.diagonal()[:, None]):
-        updated = mixture.update(component, sparse[component] + row @ gap)
-        gap[component] += sparse[component] - updated
+        updated = mixtures.update(component, sparse[component] + row @ residual)
+        residual[component] += sparse[component] - updated
         sparse[component] = updated
-    pull = coupling @ gap
-    state, sparse_variance, divergence = mixture.summarize(
+    pull = coupling @ residual
+    state, sparse_variance, divergence = mixtures.summarize(
         replace(state, sparse=sparse)
     )
 
-    identity = np.eye(len(sparse))
-    bound += (
-        n_genes / 2 * np.log(precision / (2 * np.pi)).sum()
-        - (precision @ squares - precision.sum() * (gene_means @ gene_means)) / 2
-        - n_genes
-        / 2
-        * np.linalg.slogdet(identity + state.variance[:, None] * information)[1]
-        - (np.vdot(pull, gap) + coupling.diagonal() @ sparse_variance.sum(axis=1)) / 2
-        - divergence
-        - len(sparse) * 3 * np.log(n_genes)  # for each mixture's fitted parameters
-        + n_samples / 2 * np.log(n_samples / state.amount_moments().diagonal()).sum()
-        + n_samples * np.linalg.slogdet(state.basis)[1]
-        + np.log(state.spread).sum() / 2
-        - problem.center * n_genes / 2 * np.log(precision.sum() / (2 * np.pi))
-        + problem.n_gaps @ np.log(2 * np.pi * np.e * state.guess_variance) / 2
+    misfit = (
+        state.precision @ squares
+        - state.precision.sum() * (gene_means @ gene_means)
+        - explained
+        + np.vdot(pull, residual)
+        + coupling.diagonal() @ sparse_variance.sum(axis=1)
     )
     sources = state.variance[:, None] * pull
     sources += sparse
     sources += state.offset[:, None]
-    passing = identity - state.variance[:, None] * coupling
     return Posterior(
-        state,
-        bound,
-        sources,
-        pull,
-        sparse_variance,
-        passing,
-        information,
-        gene_means,
-        squares,
+        state=state,
+        bound=_log_normalizers(problem, state, information) - misfit / 2 - divergence,
+        sources=sources,
+        pull=pull,
+        sparse_variance=sparse_variance,
+        passing=np.eye(len(sparse)) - state.variance[:, None] * coupling,
+        information=information,
+        gene_means=gene_means,
+        squares=squares,
     )
+
+
+def _log_normalizers(problem: Problem, state: State, information: NDArray) -> float:
+    """Return the terms of the bound that are logarithms of variances."""
+    n_samples, n_genes = problem.values.shape
+    n_components = len(state.offset)
+    widening = np.eye(n_components) + state.variance[:, None] * information
+    of_each_gene = (
+        np.log(state.precision / (2 * np.pi)).sum()
+        - np.log(state.precision.sum() / (2 * np.pi))
+        - np.linalg.slogdet(widening)[1]
+    )
+    of_amounts = (
+        n_samples * np.log(n_samples / state.amount_moments().diagonal()).sum()
+        + 2 * n_samples * np.linalg.slogdet(state.basis)[1]
+        + np.log(state.spread).sum()
+    )
+    of_gaps = problem.n_gaps @ np.log(2 * np.pi * np.e * state.guess_variance)
+    # Each mixture has six fitted parameters, which cost what they would in the BIC.
+    of_mixtures = -6 * n_components * np.log(n_genes)
+    return (n_genes * of_each_gene + of_amounts + of_gaps + of_mixtures) / 2
 
 
 class _Mixtures:
@@ -194,7 +219,8 @@ class _Mixtures:
     def __init__(
         self, state: State, precision: NDArray, n_genes: int, by_gene: bool
     ) -> None:
-        self.precision, self.by_gene = precision, by_gene
+        self.precision = precision
+        self.by_gene = by_gene
         total = state.widths + 1 / precision[:, None]
         slope = state.widths / total
         intercept = state.means * (1 - slope)
@@ -228,15 +254,15 @@ class _Mixtures:
         self.log_evidence[component] = top.sum() + np.log(total).sum()
         self.sums[component] = self.powers @ shares.T
         if self.by_gene:
-            self.squares[component] = (
-                self.second[component] @ shares * self.powers
-            ).sum(0)
+            coefficients = self.second[component] @ shares
+            self.squares[component] = (coefficients * self.powers).sum(axis=0)
         intercept, slope = self.first[component] @ shares
         return intercept + slope * reading
 
     def summarize(self, state: State) -> tuple[State, NDArray, float]:
         """Return the refitted mixtures, the sparse parts' variances and divergence."""
-        counts, n_genes = self.sums[:, 0], self.powers.shape[1]
+        counts = self.sums[:, 0]
+        n_genes = self.powers.shape[1]
         first = (self.first * self.sums[:, :2]).sum(axis=1)
         second = (self.second * self.sums).sum(axis=1)
         cross = (self.first * self.sums[:, 1:]).sum(axis=(1, 2))
@@ -248,9 +274,8 @@ class _Mixtures:
         if self.by_gene:
             variance = self.squares - np.square(state.sparse)
         else:
-            variance = (second.sum(axis=1) - np.vecdot(state.sparse, state.sparse))[
-                :, None
-            ]
+            variance = second.sum(axis=1) - np.vecdot(state.sparse, state.sparse)
+            variance = variance[:, None]
         means = first / counts
         widths = np.maximum(second / counts - means**2, 0)
         refitted = replace(state, weights=counts / n_genes, means=means, widths=widths)
@@ -259,29 +284,30 @@ class _Mixtures:
 
 def update_parameters(problem: Problem, posterior: Posterior) -> State:
     """Update the amounts, the noise and the gaps, then turn the sources."""
-    state, sources, passing = posterior.state, posterior.sources, posterior.passing
-    (n_samples, n_genes), dtype = problem.values.shape, problem.values.dtype
-    gene_means, precision = posterior.gene_means, state.precision
-    leak = passing * posterior.sparse_variance.sum(axis=1)
-    moments = (
-        sources @ sources.T + n_genes * passing * state.variance + leak @ passing.T
-    )
+    state = posterior.state
+    sources = posterior.sources
+    gene_means = posterior.gene_means
+    n_samples, n_genes = problem.values.shape
+    dtype = problem.values.dtype
+    # Sums over genes of the covariance of sources with sparse parts, and of E[b b'].
+    covariance = posterior.passing * posterior.sparse_variance.sum(axis=1)
+    moments = sources @ sources.T + n_genes * posterior.passing * state.variance
+    moments += covariance @ posterior.passing.T
 
     products = problem.values @ np.vstack([sources, gene_means]).T.astype(dtype)
     cross = products[:, :-1] - sources @ gene_means
     squares = posterior.squares - 2 * products[:, -1] + gene_means @ gene_means
+    # One eigendecomposition inverts alpha + precision_t * moments for every sample.
     prior_sd = np.sqrt(state.amount_moments().diagonal() / n_samples)
     eigenvalues, axes = np.linalg.eigh(moments * np.outer(prior_sd, prior_sd))
-    basis, spread = (
-        prior_sd[:, None] * axes,
-        1 / (1 + np.outer(precision, eigenvalues.clip(0))),
-    )
-    mean_amounts = sample_weights(precision, problem.center) @ state.amounts
-    evidence = (cross + moments @ mean_amounts) * precision[:, None]
+    basis = prior_sd[:, None] * axes
+    spread = 1 / (1 + np.outer(state.precision, eigenvalues.clip(0)))
+    mean_amounts = mean_weights(state.precision) @ state.amounts
+    evidence = (cross + moments @ mean_amounts) * state.precision[:, None]
     amounts = (evidence @ basis * spread) @ basis.T
     centred = amounts - mean_amounts
     squares += np.vecdot(centred @ moments - 2 * cross, centred) + spread @ eigenvalues
-    noise = squares / n_genes + problem.center / precision.sum()
+    noise = squares / n_genes + 1 / state.precision.sum()
     noise = np.maximum(noise, problem.noise_floor)
 
     guesses = state.guesses
@@ -290,58 +316,74 @@ def update_parameters(problem: Problem, posterior: Posterior) -> State:
         guesses = fitted[problem.gaps] + gene_means[problem.gaps[1]]
     state = replace(
         state,
-        amounts=amounts - problem.center * amounts.mean(axis=0),
+        amounts=amounts - amounts.mean(axis=0),
         basis=basis,
         spread=spread,
         precision=1 / noise,
         guesses=guesses,
         guess_variance=noise,
     )
-    return _turn(state, posterior, moments, leak)
+    return _turn(state, posterior, moments, covariance)
 
 
-def _turn(state: State, posterior: Posterior, moments: NDArray, leak: NDArray) -> State:
+def _turn(
+    state: State, posterior: Posterior, moments: NDArray, covariance: NDArray
+) -> State:
     """Take a Newton step in the mixing of the sources, with their sparse parts fixed.
 
-    Without it, amounts and sources only creep round together.
+    Without it, amounts and sources only creep round together. Replacing the sources
+    by ``R b`` and the amounts by ``a R^-1`` changes twice the bound by::
+
+        2 (p - n) log|R| - p sum_m log |R b - u|_m^2 - n sum_m log |a R^-1|_m^2
     """
-    sources, sparse = posterior.sources, state.sparse
-    n_samples, (n_components, n_genes) = len(state.amounts), sources.shape
-    source_mean, sparse_mean = sources.mean(axis=1), sparse.mean(axis=1)
-    own = moments - n_genes * np.outer(source_mean, source_mean)
-    shared = sources @ sparse.T + leak - n_genes * np.outer(source_mean, sparse_mean)
-    target = np.vecdot(sparse, sparse) - n_genes * sparse_mean**2
-    target += posterior.sparse_variance.sum(axis=1)
-    amount_moments, excess = state.amount_moments(), n_genes - n_samples
+    sources = posterior.sources
+    sparse = state.sparse
+    n_samples = len(state.amounts)
+    n_components, n_genes = sources.shape
+    source_mean = sources.mean(axis=1)
+    sparse_mean = sparse.mean(axis=1)
+    source_moments = moments - n_genes * np.outer(source_mean, source_mean)
+    cross_moments = sources @ sparse.T + covariance
+    cross_moments -= n_genes * np.outer(source_mean, sparse_mean)
+    sparse_moments = np.vecdot(sparse, sparse) - n_genes * sparse_mean**2
+    sparse_moments += posterior.sparse_variance.sum(axis=1)
+    amount_moments = state.amount_moments()
+    excess = n_genes - n_samples
 
-    def judge(turn: NDArray) -> tuple[float, NDArray, NDArray]:
-        misfit = np.vecdot(turn @ own - 2 * shared.T, turn) + target
-        misfit, inverse = np.maximum(misfit, 1e-9 * n_genes), np.linalg.inv(turn)
+    def misfit_of(turn: NDArray) -> NDArray:
+        misfit = np.vecdot(turn @ source_moments - 2 * cross_moments.T, turn)
+        return np.maximum(misfit + sparse_moments, 1e-9 * n_genes)
+
+    def objective(turn: NDArray) -> float:
+        inverse = np.linalg.inv(turn)
         powers = np.vecdot(inverse.T @ amount_moments, inverse.T)
-        gain = 2 * excess * np.linalg.slogdet(turn)[1] - n_genes * np.log(misfit).sum()
-        return gain - n_samples * np.log(powers).sum(), misfit, inverse
+        return (
+            2 * excess * np.linalg.slogdet(turn)[1]
+            - n_genes * np.log(misfit_of(turn)).sum()
+            - n_samples * np.log(powers).sum()
+        )
 
-    turn = identity = np.eye(n_components)
-    current, misfit, inverse = judge(turn)
+    identity = np.eye(n_components)
+    misfit = misfit_of(identity)[:, None]
     powers = amount_moments.diagonal()
-    slope = excess * identity - n_genes * (own - shared.T) / misfit[:, None]
+    slope = excess * identity - n_genes * (source_moments - cross_moments.T) / misfit
     slope += n_samples * amount_moments / powers
-    curve = (
-        n_genes * own.diagonal() / misfit[:, None]
-        + n_samples * powers[:, None] / powers
-    )
+    curve = n_genes * source_moments.diagonal() / misfit
+    curve += n_samples * powers[:, None] / powers
+    # The Hessian is taken to couple R[m, j] with R[j, m] alone.
     determinant = np.maximum(curve * curve.T - excess**2, n_genes**2 / 100)
     step = (curve.T * slope - excess * slope.T) / determinant
     np.fill_diagonal(step, slope.diagonal() / (curve.diagonal() + n_genes))
     step /= max(1, 2 * np.abs(step).max(initial=0))
-    for length in 0.5 ** np.arange(8):
-        if (trial := judge(identity + length * step))[0] > current:
-            turn, (_, misfit, inverse) = identity + length * step, trial
-            break
+
+    current = -n_genes * np.log(misfit).sum() - n_samples * np.log(powers).sum()
+    trials = (identity + step / 2**halvings for halvings in range(8))
+    turn = next((trial for trial in trials if objective(trial) > current), identity)
+    inverse = np.linalg.inv(turn)
     return replace(
         state,
         amounts=state.amounts @ inverse,
         basis=inverse.T @ state.basis,
-        variance=misfit / n_genes,
+        variance=misfit_of(turn) / n_genes,
         offset=turn @ source_mean - sparse_mean,
     )
