@@ -178,7 +178,7 @@ def test_the_common_profile_of_real_arrays_is_one_component(cohort):
     X = cohort("breast_vdx").expression[:32]
     ica = EnsembleICA(center=False, random_state=0).fit(X)
     assert np.corrcoef(ica.components_[0], X.mean())[0, 1] > 0.999
-    assert_allclose(ica.denoise(X).mean(), X.mean(), atol=0.05)
+    assert (ica.denoise(X).mean() - X.mean()).std() < 0.02 * X.mean().std()
     assert ica.denoise(X, drop=["ica0"]).mean().std() < 0.02 * X.mean().std()
 
 

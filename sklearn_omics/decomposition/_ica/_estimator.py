@@ -360,7 +360,7 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
 
     def _most_components(self, shape: tuple[int, int], n_common: int) -> int:
         n_samples, n_genes = shape
-        # The gene means take one dimension of the samples, the offsets one of the genes.
+        # Gene means take one dimension of the samples, and offsets one of the genes.
         rank = min(n_samples - 1 + n_common, n_genes - 1)
         if is_auto(self.n_components):
             return min(self.max_components, 2 * n_samples // 3, rank)
