@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import column_moments
 from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.saving import saved_as
 from sklearn_omics._core.table import Levels, Table, level_key
 
 # With this many rows, a column that never repeats a value holds ids.
@@ -122,6 +123,7 @@ def _require_numbers(table: Table, position: int) -> None:
             )
 
 
+@saved_as("covariate encoding")
 @dataclass(frozen=True)
 class CovariateEncoding:
     """Indicators against a reference level, with gaps at their training means."""

@@ -23,6 +23,7 @@ from sklearn_omics._core.linalg import (
     group_equal_rows,
     spectrum,
 )
+from sklearn_omics._core.saving import saved_as
 
 _BATCH_CELLS = 2**22
 _MAX_BLOCKS = 10
@@ -30,6 +31,7 @@ _MIN_ROWS_FOR_RIDGE = 3
 _RELATIVE_PENALTIES = np.geomspace(1e-2, 1e3, 16)
 
 
+@saved_as("block scorer")
 @dataclass(frozen=True)
 class BlockScorer:
     """What one block knows about every block's share of the scores."""

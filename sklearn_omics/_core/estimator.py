@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -16,7 +16,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from sklearn_omics._core.cohort import match_columns
+from sklearn_omics._core.covariate_checks import (
+    CovariateSummary,
+    check_covariates,
+    refuse_rescaled,
+    summarize_covariates,
+)
 from sklearn_omics._core.ids import check_same_order
+from sklearn_omics._core.saving import FORMAT_VERSION, PlainState
 from sklearn_omics._core.table import (
     Table,
     as_rows,
@@ -24,9 +31,6 @@ from sklearn_omics._core.table import (
     default_names,
     same_names,
 )
-
-# Raise it, and migrate in __setstate__, when fitted attributes change their meaning.
-FORMAT_VERSION = 1
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -51,10 +55,11 @@ def atomic_fit(fit: Method) -> Method:
     return cast(Method, wrapper)
 
 
-class OmicsEstimator(BaseEstimator):
+class OmicsEstimator(PlainState, BaseEstimator):
     """Base of all estimators."""
 
     format_version_: int
+    _covariates_: Sequence[CovariateSummary] = ()
     _min_features = 1
     _max_cells = _max_smaller_side = float("inf")
 
@@ -65,15 +70,6 @@ class OmicsEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if (version := state.get("format_version_", 0)) > FORMAT_VERSION:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format {version} by a newer "
-                f"sklearn_omics; this one reads up to format {FORMAT_VERSION}. Upgrade "
-                "sklearn_omics to open it."
-            )
-        super().__setstate__(state)
 
     @property
     def _columns(self) -> NDArray | None:
@@ -114,8 +110,20 @@ class OmicsEstimator(BaseEstimator):
             self.feature_names_in_ = table.columns.copy()
         return table
 
+    def _learn_covariates(self, table: Table, columns: Any) -> None:
+        """Record the training covariates, against which `_read` checks all others."""
+        refuse_rescaled(table, columns)
+        self._covariates_ = summarize_covariates(table, columns)
+
     def _read(self, X: Any) -> Table:
         """Check a table that must have the training columns, in their order."""
+        table = self._read_columns(X)
+        if self._covariates_:
+            refuse_rescaled(table, [summary.column for summary in self._covariates_])
+            check_covariates(table, self._covariates_)
+        return table
+
+    def _read_columns(self, X: Any) -> Table:
         self._check_fitted()
         table = as_table(X, min_features=self._min_features)
         if table.shape[1] == self.n_features_in_ and same_names(

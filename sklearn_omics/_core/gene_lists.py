@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from sklearn_omics._core.identifiers import as_name
+from sklearn_omics._core.saving import PlainState
 
 
-class GeneLists(Mapping[str, tuple[str, ...]]):
+class GeneLists(PlainState, Mapping[str, tuple[str, ...]]):
     """Distinct genes, as text, by the name of their set. The base of ``GeneSets``."""
 
     def __init__(

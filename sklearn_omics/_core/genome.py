@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import bare_names, show_both_kinds
 from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.saving import saved_as
 from sklearn_omics._core.table import column_names
 
 # DNAcopy, GISTIC and PLINK number X and Y on from the autosomes, and PLINK goes up to
@@ -87,6 +88,7 @@ def check_positions(positions: Any) -> pd.DataFrame:
     return table
 
 
+@saved_as("loci")
 @dataclass(frozen=True)
 class Loci:
     """The features that have a position, sorted by chromosome and midpoint."""

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf
 
+from sklearn_omics._core.saving import saved_as
+
 _CHUNK_CELLS = 2**17
 # A symmetric product needs this many lines at once to run at full speed.
 _MIN_GRAM_LINES = 1024
@@ -18,6 +20,7 @@ _MIN_GRAM_LINES = 1024
 RANK_TOLERANCE = 1e-12
 
 
+@saved_as("moments")
 class Moments(NamedTuple):
     """Mean and SD of each column's observed values, and the share observed."""
 

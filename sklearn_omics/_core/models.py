@@ -1,11 +1,19 @@
-"""Looking inside Pipelines and fitted searches."""
+"""Walking through Pipelines, searches and the steps that hold other steps."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+
+from sklearn_omics._core import sksurv_models
+from sklearn_omics._core.hooks import BranchesMixin
+from sklearn_omics._core.table import as_pandas, default_names
 
 
 def is_model(source: Any) -> bool:
@@ -13,20 +21,112 @@ def is_model(source: Any) -> bool:
     return hasattr(type(source), "fit")
 
 
+def fitted_attribute(step: Any, name: str) -> Any:
+    """Return an attribute of scikit-learn's conventions, or None where it is not set.
+
+    ``feature_names_in_``, ``n_features_in_`` and ``best_estimator_`` are such.
+    """
+    return getattr(step, name, None)
+
+
 def flat_steps(model: Any) -> list[Any]:
-    """List the estimators that data pass through, in order."""
+    """List the estimators that data pass through, in order, without their wrappers."""
+    if model is None or isinstance(model, str):  # a Pipeline's "passthrough"
+        return []
     if isinstance(model, FrozenEstimator):
         return flat_steps(model.estimator)
-    if hasattr(model, "best_estimator_"):
-        return flat_steps(model.best_estimator_)
     if isinstance(model, Pipeline):
         return [step for _, inner in model.steps for step in flat_steps(inner)]
-    return [] if model is None or isinstance(model, str) else [model]
+    inner = fitted_attribute(model, "best_estimator_")
+    if inner is None:
+        inner = sksurv_models.wrapped_model(model)
+    return [model] if inner is None else flat_steps(inner)
 
 
 def last_step(model: Any, X: Any = None) -> tuple[Any, Any]:
     """Return the final estimator, and `X` as it reaches it."""
     *transformers, final = flat_steps(model)
-    for transformer in transformers if X is not None else ():
-        X = transformer.transform(X)
+    if X is not None:
+        for transformer in transformers:
+            X = transformer.transform(X)
     return final, X
+
+
+class _BranchEntrance(NamedTuple):
+    """The choice of columns that a step makes for one of its branches."""
+
+    parent: Any
+    columns: NDArray
+
+    def transform(self, X: Any) -> Any:
+        X = as_pandas(X)
+        if not isinstance(X, pd.DataFrame):
+            return np.asarray(X)[:, self.columns]
+        names = fitted_attribute(self.parent, "feature_names_in_")
+        if names is None:
+            return X.iloc[:, self.columns]
+        return X.rename(columns=str)[names[self.columns]]
+
+    def get_feature_names_out(self, input_features: NDArray | None) -> NDArray:
+        return _input_names(self.parent, input_features)[self.columns]
+
+
+class Visit(NamedTuple):
+    """A step of a fitted model, and the transformers that lead to it."""
+
+    step: Any
+    route: tuple[Any, ...]
+
+    def reaching(self, X: Any) -> Any:
+        """Return the model's input as it reaches the step."""
+        for transformer in self.route:
+            X = transformer.transform(X)
+        return X
+
+    def follows(self, other: Visit) -> bool:
+        """Say whether the output of another step leads to this one."""
+        return any(
+            visit.step is other.step for step in self.route for visit in walk(step)
+        )
+
+    def input_names(self) -> NDArray:
+        """Name the step's input, even after steps that return bare arrays."""
+        names = fitted_attribute(self.step, "feature_names_in_")
+        if names is None:
+            for transformer in self.route:
+                names = _output_names(transformer, names)
+        return _input_names(self.step, names)
+
+
+def walk(model: Any, route: tuple[Any, ...] = ()) -> Iterator[Visit]:
+    """Visit every step of a fitted model, however deeply nested, in order."""
+    for step in flat_steps(model):
+        yield Visit(step, route)
+        for inner, columns in _branches(step):
+            yield from walk(inner, (*route, _BranchEntrance(step, columns)))
+        route = (*route, step)
+
+
+def _branches(step: Any) -> list[tuple[Any, NDArray]]:
+    # It imports much of scikit-learn, which fitting a model does not need.
+    from sklearn_omics._core import sklearn_steps
+
+    if isinstance(step, BranchesMixin):
+        return step.get_branches()
+    return [(branch.step, branch.columns) for branch in sklearn_steps.branches(step)]
+
+
+def _input_names(step: Any, arriving: NDArray | None) -> NDArray:
+    names = fitted_attribute(step, "feature_names_in_")
+    if names is not None:
+        return names
+    return default_names(step.n_features_in_) if arriving is None else arriving
+
+
+def _output_names(transformer: Any, arriving: NDArray | None) -> NDArray | None:
+    if fitted_attribute(transformer, "feature_names_in_") is not None:
+        arriving = None  # It knows them, and would refuse any others.
+    try:
+        return np.asarray(transformer.get_feature_names_out(arriving), dtype=object)
+    except AttributeError:  # Naming its output is optional for a transformer.
+        return None

@@ -36,7 +36,8 @@ class Table:
     """Samples in rows, as one float matrix that may be the caller's: never write to it.
 
     The columns in `levels` are categorical, and hold positions in their list of
-    levels. NaN is missing. `complete` promises that there is none.
+    levels. NaN is missing. `complete` promises that there is none. After a
+    CohortAligner that rescales each cohort, `spared` names the columns that it leaves.
     """
 
     values: NDArray
@@ -44,6 +45,7 @@ class Table:
     index: pd.Index | None = None
     levels: Levels = field(default_factory=dict)
     complete: bool = False
+    spared: tuple[str, ...] | None = None
 
     @classmethod
     def header(cls, names: NDArray, levels: Levels | None = None) -> Table:
@@ -81,7 +83,7 @@ class Table:
         }
         columns = None if self.columns is None else self.columns[selection]
         values = self.values[:, selection]
-        return Table(values, columns, self.index, levels, self.complete)
+        return replace(self, values=values, columns=columns, levels=levels)
 
     def copy(self) -> Table:
         """Return the table in memory of its own, which a caller may be given."""

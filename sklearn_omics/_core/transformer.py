@@ -12,6 +12,7 @@ from sklearn.base import TransformerMixin
 from sklearn_omics._core.blocks import one_block
 from sklearn_omics._core.categories import match_levels
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.hooks import LinearForm, LinearTransformerMixin
 from sklearn_omics._core.linalg import as_slice
 from sklearn_omics._core.table import Table
 
@@ -89,7 +90,7 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
         return own
 
 
-class Selector(TransformerMixin, OmicsEstimator):
+class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
     """Keep the columns that a subclass's `_select` marks."""
 
     def _select(self, table: Table, y: Any) -> NDArray[np.bool_]:
@@ -162,6 +163,21 @@ class Selector(TransformerMixin, OmicsEstimator):
             The names.
         """
         return self._input_names(input_features)[self.support_]
+
+    def fold_linear_form(self, form: LinearForm) -> LinearForm:
+        """Express a score of the output in terms of the input.
+
+        Parameters
+        ----------
+        form : LinearForm
+            A form on the output columns.
+
+        Returns
+        -------
+        LinearForm
+            The form on the input columns that gives the same score.
+        """
+        return form.placed(self.get_support(indices=True), self.n_features_in_)
 
 
 def best_features(scores: NDArray, count: int) -> NDArray[np.intp]:

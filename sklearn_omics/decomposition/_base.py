@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,16 +19,18 @@ from sklearn_omics._core.completion import (
     scorers_of_weights,
     scoring_groups,
 )
-from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.components import TableDecomposition, centered_terms
+from sklearn_omics._core.estimator import atomic_fit
+from sklearn_omics._core.hooks import Components
 from sklearn_omics._core.ids import check_same_order
-from sklearn_omics._core.linalg import Standardized, column_moments
+from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import check_count, warn
 from sklearn_omics._core.table import Table, as_table
 
 _AUTO_COMPONENTS = 5
 
 
-class BaseDecomposition(TransformerMixin, OmicsEstimator):
+class BaseDecomposition(TransformerMixin, TableDecomposition):
     """Reading, naming and cohort matching around a subclass's `_fit` and `_scores`."""
 
     n_components_: int
@@ -150,6 +153,22 @@ class BaseDecomposition(TransformerMixin, OmicsEstimator):
             self._input_names(input_features)
         return self._component_names()
 
+    def get_components(self) -> Components:
+        """Describe the fitted components.
+
+        Returns
+        -------
+        Components
+            The modelled features' weights, and any members.
+        """
+        self._check_fitted()
+        modelled = self._modelled_terms()
+        members = self._members()
+        return Components(
+            self._feature_weights()[modelled],
+            None if members is None else members.T[modelled],
+        )
+
     @property
     def loadings_(self) -> pd.DataFrame:
         """The transpose of ``components_``, with its features named."""
@@ -257,6 +276,11 @@ class LinearDecomposition(BaseDecomposition):
     def _scores(self, table: Table) -> NDArray:
         shares = block_shares(self.scorers_, table.values, complete=table.complete)
         return shares.sum(axis=0)
+
+    def _standardized(self, table: Table) -> tuple[Standardized, NDArray]:
+        terms, sources = centered_terms(table)
+        factor = terms.factor * self._modelled_terms()[sources]
+        return replace(terms, factor=factor * reciprocal(self.scale_[sources])), sources
 
     def _learn_scorers(
         self, design: Standardized, table: Table, weights: NDArray

@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import as_list, bare_names, show_both_kinds
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.table import column_names
 from sklearn_omics.annotation import GeneSets
-from sklearn_omics.interpret._components import FittedComponents
 
 _DEFAULT_TOP = 50
 # A broad factor can hold most genes, and then no set stands out among them.

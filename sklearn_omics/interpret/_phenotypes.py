@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from sklearn_omics._core.components import component_scores
 from sklearn_omics._core.folds import as_group_codes
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import chunks, reciprocal
@@ -20,7 +21,6 @@ from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.table import as_table
-from sklearn_omics.interpret._components import component_scores
 from sklearn_omics.interpret._drivers._correlation import rank_rows
 
 _COLUMNS = [

@@ -14,9 +14,9 @@ from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
 from sklearn_omics._core.messages import warn
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.outcome import as_horizons
+from sklearn_omics._core.predictions import predict_risk, predict_survival
 from sklearn_omics._core.stats import percentile_among
 from sklearn_omics._core.table import Table, as_rows, as_table
-from sklearn_omics.metrics._predictions import predict_risk, predict_survival
 from sklearn_omics.metrics._risk_groups import risk_groups, training_cutoffs
 from sklearn_omics.preprocessing import CohortAligner
 

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_omics._core.categories import state_name
+from sklearn_omics._core.hooks import LinearForm
+from sklearn_omics._core.linear import fold, form_of_terms, not_linear
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.outcome import as_horizons
+from sklearn_omics._core.predictions import predict_survival, predicts_survival
 from sklearn_omics._core.table import default_names
-from sklearn_omics.interpret._linear import LinearForm, fold, not_linear
-from sklearn_omics.metrics._predictions import predict_survival, predicts_survival
+from sklearn_omics.interpret import _linear  # noqa: F401
 from sklearn_omics.survival._cox._base import BaseCox
 
 
@@ -88,7 +90,7 @@ def _final_form(final: Any) -> LinearForm:
     if isinstance(final, BaseCox):
         strata = getattr(final, "strata_columns_", [])
         columns = np.delete(np.arange(final.n_features_in_), strata)
-        form = LinearForm.of_terms(
+        form = form_of_terms(
             final.coef_, final.mean_, len(columns), final.levels_, True
         )
         return form.placed(columns, final.n_features_in_)

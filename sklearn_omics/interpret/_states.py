@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.messages import check_number, check_option, suggest
 from sklearn_omics.decomposition import MCASupplementary
-from sklearn_omics.interpret._components import FittedComponents
 
 
 def genes_for_state(

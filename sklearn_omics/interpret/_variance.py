@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import covering_blocks, resolve_blocks
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.linalg import reciprocal
-from sklearn_omics.interpret._components import FittedComponents
 
 
 def variance_explained(model: Any, X: Any, *, blocks: Any = None) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from scipy.cluster.hierarchy import cut_tree, ward
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.folds import take_rows
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.linalg import (
@@ -26,7 +27,6 @@ from sklearn_omics._core.models import last_step
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.table import as_table, consolidated
-from sklearn_omics.interpret._components import FittedComponents
 from sklearn_omics.interpret._drivers._correlation import rank_rows
 from sklearn_omics.interpret._genes import component_genes
 from sklearn_omics.model_selection._risk import PermutationTest

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.folds import as_group_codes, take_rows
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.matching import matched_correlations
@@ -17,7 +18,6 @@ from sklearn_omics._core.messages import check_count, check_number, check_option
 from sklearn_omics._core.models import last_step
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.table import consolidated
-from sklearn_omics.interpret._components import FittedComponents
 
 
 def component_stability(

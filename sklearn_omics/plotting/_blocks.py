@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from sklearn_omics.interpret._components import FittedComponents
+from sklearn_omics._core.components import FittedComponents
+from sklearn_omics.decomposition import MultipleFactorAnalysis
 from sklearn_omics.plotting._base import (
     BLUE,
     GREY,
@@ -88,7 +89,9 @@ class BlockMapDisplay(Display):
             The display, drawn.
         """
         fitted = FittedComponents(estimator)
-        tables = fitted.mfa_tables(X, supplementary=supplementary)
+        tables = fitted.require(MultipleFactorAnalysis).tables(
+            fitted.reaching(X), supplementary=supplementary
+        )
         if isinstance(gene_sets, Mapping):
             gene_sets = fitted.estimator.project_gene_sets(
                 fitted.reaching(X), gene_sets

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.ids import rows_for
+from sklearn_omics.decomposition import MultipleFactorAnalysis
 from sklearn_omics.interpret import variance_explained
-from sklearn_omics.interpret._components import FittedComponents
 from sklearn_omics.plotting._base import (
     BLUE,
     RED,
@@ -97,7 +98,12 @@ class FactorMapDisplay(Display):
         explained = None if ratios is None else pd.Series(ratios, scores.columns)
         points = None
         if partial:
-            points = pick_components(fitted.mfa_tables(X).partial_points, components)
+            points = pick_components(
+                fitted.require(MultipleFactorAnalysis)
+                .tables(fitted.reaching(X))
+                .partial_points,
+                components,
+            )
         if hue is not None:
             hue = rows_for(hue, scores, "hue").iloc[:, 0]
         return cls(pick_components(scores, components), hue, points, explained).plot(ax)

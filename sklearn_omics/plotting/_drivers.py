@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from sklearn_omics._core.components import component_scores
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.messages import component_name
-from sklearn_omics.interpret._components import component_scores
 from sklearn_omics.interpret._drivers._locality import GenomicDensity
 from sklearn_omics.interpret._drivers._scan import Scan
 from sklearn_omics.plotting._base import (

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import feature_lookup
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.table import as_table
-from sklearn_omics.interpret._components import FittedComponents
 from sklearn_omics.plotting._base import Display, pick_components
 from sklearn_omics.plotting._heatmap import draw_heatmap
 

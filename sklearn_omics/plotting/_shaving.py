@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.genome import Loci
 from sklearn_omics._core.linalg import Standardized
 from sklearn_omics._core.messages import component_name
 from sklearn_omics.decomposition import WaveletGSVDShaving, gsvd
-from sklearn_omics.interpret._components import FittedComponents
 from sklearn_omics.plotting._base import BLUE, RED, Display
 from sklearn_omics.plotting._genome_axis import GenomeAxis
 from sklearn_omics.plotting._heatmaps import HeatmapPanels

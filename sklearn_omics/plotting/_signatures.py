@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.cluster import hierarchy
 
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.messages import component_name
 from sklearn_omics.decomposition import EnsembleICA
-from sklearn_omics.interpret._components import FittedComponents
 from sklearn_omics.plotting._base import BLUE, GREY, RED, Display, label_points
 from sklearn_omics.plotting._heatmaps import HeatmapPanels
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.components import FittedComponents
 from sklearn_omics.decomposition import MCASupplementary
-from sklearn_omics.interpret._components import FittedComponents
 from sklearn_omics.interpret._states import find_state, genes_for_state
 from sklearn_omics.plotting._base import (
     BLUE,

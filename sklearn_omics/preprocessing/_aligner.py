@@ -12,6 +12,7 @@ from sklearn.base import TransformerMixin
 
 from sklearn_omics._core.categories import match_levels
 from sklearn_omics._core.cohort import align_cohort, cohort_moments
+from sklearn_omics._core.covariates import declared_covariates
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.linalg import Moments, column_moments
 from sklearn_omics._core.messages import check_number, check_option
@@ -202,6 +203,7 @@ def adapt_to_cohort(model: Any, reference: Any) -> Any:
     own, training = cohort_moments(table, aligner.moments_), aligner.moments_
     # Giving covariates their training moments leaves them as they are.
     kept = np.zeros(table.shape[1], dtype=bool)
+    kept[declared_covariates(adapted, table.names)] = True
     for step in later:
         if len(columns := getattr(step, "_covariate_columns", ())):
             kept |= pd.Index(table.names).isin(step._input_names()[columns])

@@ -12,12 +12,27 @@ from sklearn.base import TransformerMixin, clone
 
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
+from sklearn_omics._core.covariate_checks import refuse_rescaled
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.hooks import (
+    BranchesMixin,
+    CovariatesMixin,
+    LinearForm,
+    LinearTransformerMixin,
+)
+from sklearn_omics._core.linear import columns_of_form, fold, form_of_covariates
 from sklearn_omics._core.messages import check_option
+from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.table import Table, as_table
 
 
-class WithCovariates(TransformerMixin, OmicsEstimator):
+class WithCovariates(
+    BranchesMixin,
+    CovariatesMixin,
+    LinearTransformerMixin,
+    TransformerMixin,
+    OmicsEstimator,
+):
     """Put a transformer's output beside clinical covariates.
 
     Categorical covariates become indicators against their first level. A missing
@@ -105,6 +120,8 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         self.passed_columns_ = select_columns(self.passthrough, table, "passthrough")
         covariate_columns = select_columns(self.covariates, table, "covariates")
         self.covariate_columns_ = np.setdiff1d(covariate_columns, self.passed_columns_)
+        self._learn_covariates(table, self.covariate_columns_)
+        refuse_rescaled(table, self.passed_columns_)
         covariates, others = self._split(table)
         self.encoding_ = CovariateEncoding.learn(covariates)
         self.transformer_: Any = None
@@ -151,13 +168,60 @@ class WithCovariates(TransformerMixin, OmicsEstimator):
         passed = self._input_names(input_features)[self.passed_columns_]
         return np.concatenate([self.other_names_, self.encoding_.names, passed])
 
+    def get_covariate_columns(self) -> NDArray[np.intp]:
+        """Say which columns are covariates.
+
+        Returns
+        -------
+        ndarray of int
+            The positions of the covariates, and of the columns passed through.
+        """
+        self._check_fitted()
+        return np.union1d(self.covariate_columns_, self.passed_columns_)
+
+    def get_branches(self) -> list[tuple[Any, NDArray[np.intp]]]:
+        """Give the fitted transformer.
+
+        Returns
+        -------
+        list of (estimator, ndarray of int)
+            The transformer, if there is one, with the positions of its columns.
+        """
+        self._check_fitted()
+        return [] if self.transformer_ is None else [(self.transformer_, self._rest)]
+
+    def fold_linear_form(self, form: LinearForm) -> LinearForm:
+        """Express a score of the output in terms of the input.
+
+        Parameters
+        ----------
+        form : LinearForm
+            A form on the output columns.
+
+        Returns
+        -------
+        LinearForm
+            The form on the input columns that gives the same score.
+        """
+        self._check_fitted()
+        start = len(self.other_names_)
+        stop = start + len(self.encoding_.names)
+        others = fold(columns_of_form(form, 0, start), flat_steps(self.transformer_))
+        covariates = form_of_covariates(
+            form.weights[start:stop], self.encoding_, len(self.covariate_columns_)
+        )
+        passed = columns_of_form(form, stop, len(form.weights))
+        width = self.n_features_in_
+        return (
+            LinearForm(np.zeros(width), form.intercept)
+            .plus(others.placed(self._rest, width))
+            .plus(covariates.placed(self.covariate_columns_, width))
+            .plus(passed.placed(self.passed_columns_, width))
+        )
+
     def _split(self, table: Table) -> tuple[Table, Table]:
         others = table.named() if self.transformer is None else table
         return table.named().take(self.covariate_columns_), others.take(self._rest)
-
-    @property
-    def _covariate_columns(self) -> NDArray:
-        return np.append(self.covariate_columns_, self.passed_columns_)
 
     @property
     def _rest(self) -> NDArray:

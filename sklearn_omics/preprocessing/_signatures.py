@@ -13,6 +13,7 @@ from sklearn.base import TransformerMixin
 
 from sklearn_omics._core.blocks import as_list, feature_lookup, show_both_kinds
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.hooks import LinearForm, LinearTransformerMixin
 from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.linalg import (
     Standardized,
@@ -24,7 +25,7 @@ from sklearn_omics._core.messages import check_number, check_option, preview, wa
 from sklearn_omics._core.table import Table
 
 
-class SignatureScorer(TransformerMixin, OmicsEstimator):
+class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
     """Score gene signatures: one column each, from the genes that a sample has.
 
     Genes are standardised on the training samples. A score is the least-squares
@@ -180,6 +181,26 @@ class SignatureScorer(TransformerMixin, OmicsEstimator):
         """
         self._input_names(input_features)
         return self.signature_names_.copy()
+
+    def fold_linear_form(self, form: LinearForm) -> LinearForm:
+        """Express a score of the output in terms of the input.
+
+        Parameters
+        ----------
+        form : LinearForm
+            A form on the output columns.
+
+        Returns
+        -------
+        LinearForm
+            The form on the input columns that gives the same score.
+        """
+        self._check_fitted()
+        weights = self.weights_ @ (form.weights / self.weights_.power(2).sum(axis=0))
+        factor = reciprocal(self.scale_)
+        return LinearForm(weights, form.intercept).rescaled(
+            factor, -factor * self.mean_
+        )
 
     def _standardized(self, table: Table) -> Standardized:
         factor = reciprocal(self.scale_)

@@ -14,10 +14,10 @@ from sklearn_omics import (
     SparseFactorModel,
     WaveletGSVDShaving,
 )
+from sklearn_omics._core.predictions import predict_survival
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.feature_selection import SelectFeatures, cox_score
 from sklearn_omics.interpret import risk_report, signature_table
-from sklearn_omics.metrics._predictions import predict_survival
 from sklearn_omics.preprocessing import (
     CohortAligner,
     FoldChangeDiscretizer,

@@ -22,7 +22,7 @@ from sklearn_omics import (
     preprocessing,
     survival,
 )
-from sklearn_omics._core.estimator import FORMAT_VERSION
+from sklearn_omics._core.saving import FORMAT_VERSION
 from sklearn_omics.datasets import make_sparse_factors
 from sklearn_omics.datasets._multiomics import simulate_survival
 

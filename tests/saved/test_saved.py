@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from sklearn_omics._core.estimator import FORMAT_VERSION, OmicsEstimator
+from sklearn_omics._core.estimator import OmicsEstimator
+from sklearn_omics._core.saving import FORMAT_VERSION
 from tests.saved.models import FOLDER, N_TRAINING, cases, outputs
 
 pytestmark = pytest.mark.filterwarnings(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_omics._core.linalg import Standardized, as_slice, chunks, reciprocal
+from sklearn_omics._core.saving import saved_as
 
 MAX_STATES = 100
 UNSEEN = 126
@@ -23,6 +24,7 @@ class TooManyStatesError(ValueError):
         self.variable = variable
 
 
+@saved_as("MCA states")
 @dataclass(frozen=True)
 class States:
     """Each variable's values in increasing order, one a slot. Infinity is missing."""

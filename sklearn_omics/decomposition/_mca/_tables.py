@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.categories import state_name
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
+from sklearn_omics._core.saving import saved_as
 from sklearn_omics._core.table import Levels, Table
 from sklearn_omics.decomposition._mca._states import States
 
@@ -78,6 +79,7 @@ class MCATables:
     supplementary_correlations: pd.DataFrame
 
 
+@saved_as("MCA categories")
 @dataclass(frozen=True)
 class Categories:
     """The categories of some variables, at the mean of their rows' unit scores."""

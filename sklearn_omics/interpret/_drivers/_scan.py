@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.components import component_scores
 from sklearn_omics._core.genome import Loci, check_positions
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.messages import check_number, check_option
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.table import as_table
-from sklearn_omics.interpret._components import component_scores
 from sklearn_omics.interpret._drivers._correlation import (
     MIN_SAMPLES,
     correlate,

@@ -17,9 +17,11 @@ from sklearn_omics._core.outcome import (
     check_same_time_scale,
 )
 from sklearn_omics._core.risk_sets import RiskSets
+from sklearn_omics._core.saving import saved_as
 from sklearn_omics._core.table import Levels
 
 
+@saved_as("training record")
 class TrainingRecord(NamedTuple):
     """Training outcomes and risks, unlabelled and sorted by time."""
 

@@ -10,11 +10,13 @@ from scipy.linalg import eigh
 from scipy.linalg.lapack import dposv, dpotrf
 
 from sklearn_omics._core.risk_sets import RiskSets
+from sklearn_omics._core.saving import saved_as
 
 # A column is redundant when the others leave less than this share of its variation.
 REDUNDANCY = 1e-11
 
 
+@saved_as("Cox solution")
 class CoxSolution(NamedTuple):
     """A fit, with the derivatives that the tests need when there is no penalty."""
 

@@ -1,0 +1,198 @@
+"""Checking new covariates against training, since they are never rescaled.
+
+Changed units, a changed coding and an empty column are refused. Another case mix, an
+extreme patient, a rare level and a missing value are not, so every rule here needs
+evidence that the held-out rows of one cohort cannot give.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.saving import saved_as
+from sklearn_omics._core.table import Table, level_key
+
+_MAX_CODES = 10  # A column with more distinct values is a measurement.
+_MIN_COHORT = 10  # Fewer values say nothing about a spread or about an absence.
+_MIN_MEDIAN = 5  # Fewer values can all be extreme patients.
+_IMPROBABLE = 1e-4
+# The SD over the mean: under the first for age or weight, the second for tumour size.
+_NARROW, _MODERATE = 0.35, 0.75
+_FAR_SDS = 30
+
+
+@saved_as("covariate summary")
+@dataclass(frozen=True)
+class CovariateSummary:
+    """One covariate in training."""
+
+    column: int
+    observed: float  # the share of samples with a value
+    shares: dict[Any, float]  # of each level or code, if there are few
+    is_text: bool
+    mean: float
+    std: float
+    skewness: float
+
+
+def summarize_covariates(table: Table, columns: Any) -> list[CovariateSummary]:
+    """Describe those of some columns that vary."""
+    summaries = []
+    for column in np.asarray(columns, dtype=np.intp).tolist():
+        values = _observed(table, column)
+        codes, counts = np.unique(values, return_counts=True)
+        if len(codes) < 2:
+            continue
+        shares = {}
+        # Values that do not repeat are single patients', and no coding.
+        if len(codes) <= min(_MAX_CODES, len(values) / 2):
+            keys = _keys(table, column, codes)
+            shares = dict(zip(keys, (counts / len(values)).tolist(), strict=True))
+        observed = len(values) / table.shape[0]
+        is_text = column in table.levels
+        summaries.append(
+            CovariateSummary(column, observed, shares, is_text, *_moments(values))
+        )
+    return summaries
+
+
+def check_covariates(table: Table, summaries: Sequence[CovariateSummary]) -> None:
+    """Refuse covariates that cannot mean what they meant in training."""
+    for training in summaries:
+        values = _observed(table, training.column)
+        name = table.names[training.column]
+        if not len(values):
+            _check_empty(name, table.shape[0], training)
+            continue
+        if not training.is_text and training.column not in table.levels:
+            _check_not_rescaled(name, values, training)
+            check_units(name, values, training.mean, training.std)
+        if training.shares:
+            codes, counts = np.unique(values, return_counts=True)
+            keys = _keys(table, training.column, codes)
+            _check_coding(name, dict(zip(keys, counts.tolist(), strict=True)), training)
+
+
+def refuse_rescaled(table: Table, columns: Any) -> None:
+    """Refuse covariates that an earlier CohortAligner says it rescales."""
+    if table.spared is None:
+        return
+    columns = np.asarray(columns, dtype=np.intp)
+    names = table.names[columns[table.is_numeric[columns]]]
+    rescaled = [name for name in names if name not in table.spared]
+    if rescaled:
+        raise _rescaled_error(rescaled)
+
+
+def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
+    """Refuse the observed values of a covariate if they are in another unit."""
+    if _unit_differs(values, mean, std):
+        raise ValueError(
+            f"Covariate '{name}' is in another unit than in training: it is about "
+            f"{np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g}). "
+            "Covariates are never rescaled, so convert it to the unit of training."
+        )
+
+
+def _unit_differs(values: NDArray, mean: float, std: float) -> bool:
+    # A zero is the same in every unit, and often stands for a missing value.
+    sizes = np.abs(values[values != 0])
+    if not len(sizes):
+        return False
+    several = len(values) >= _MIN_MEDIAN
+    if several and abs(np.median(values) - mean) > _FAR_SDS * std:
+        return True
+    if std >= _MODERATE * mean:  # Ratios mean little where values span magnitudes.
+        return False
+    ratio = np.median(sizes) / mean
+    gross = 50 if several else 100
+    if std < _NARROW * mean and not 1 / gross < ratio < gross:
+        return True
+    if len(values) < _MIN_COHORT or 1 / 4 < ratio < 4:
+        return False
+    # A unit multiplies the level and the spread alike. Children's ages do not.
+    return bool(1 / 2 < values.std() / std / ratio < 2)
+
+
+def _check_empty(name: str, n_samples: int, training: CovariateSummary) -> None:
+    missing = max(1 - training.observed, 0.1)
+    if n_samples >= _MIN_COHORT and missing**n_samples < _IMPROBABLE**2:
+        raise ValueError(
+            f"Covariate '{name}' is absent or empty for all {n_samples} samples, but "
+            "the model depends on it. Supply it, or refit the model without it."
+        )
+
+
+def _check_coding(
+    name: str, counts: dict[Any, int], training: CovariateSummary
+) -> None:
+    unseen = [key for key in counts if key not in training.shares]
+    if not unseen:
+        return
+    n_values = sum(counts.values())
+    n_unseen = sum(counts[key] for key in unseen)
+    vanished = sum(share for key, share in training.shares.items() if key not in counts)
+    # New codes have taken the place of some that were too common to be absent by chance.
+    replaced = n_unseen > 1 and (1 - vanished) ** n_values < 10 * _IMPROBABLE
+    found = (
+        f"Covariate '{name}' has the values {preview(map(_show, counts))}, but "
+        f"training had {preview(map(_show, training.shares))}."
+    )
+    is_binary = len(training.shares) == 2
+    # One new value alone is a new level, such as a centre, rather than a new coding.
+    recoded = replaced and len(counts) > 1 and n_values >= _MIN_MEDIAN
+    if recoded and (is_binary or (training.is_text and n_unseen == n_values)):
+        raise ValueError(f"{found} Recode it to the values of training.")
+    # Whichever step encodes text reports its unseen levels.
+    if not training.is_text and (replaced or is_binary):
+        warn(f"{found} They are taken as numbers; recode it if its coding has changed.")
+
+
+def _check_not_rescaled(name: str, values: NDArray, training: CovariateSummary) -> None:
+    """Recognise other values with exactly the training mean and SD.
+
+    `refuse_rescaled` cannot see through another library's step, which drops the mark.
+    """
+    if len(values) < _MIN_COHORT or (values == values.round()).all():
+        return
+    mean, std, skewness = _moments(values)
+    difference = max(abs(mean - training.mean), abs(std - training.std))
+    if difference < 1e-6 * training.std and abs(skewness - training.skewness) > 1e-3:
+        raise _rescaled_error([name])
+
+
+def _rescaled_error(names: list[str]) -> ValueError:
+    return ValueError(
+        f"CohortAligner rescales {preview(names)} to each cohort, which would make an "
+        "older cohort look average, but a later step declares it a covariate. Declare "
+        f"it there too: CohortAligner(..., covariates={names[:5]})."
+    )
+
+
+def _observed(table: Table, column: int) -> NDArray:
+    values = table.values[:, column].astype(np.float64)
+    return values[~np.isnan(values)]
+
+
+def _keys(table: Table, column: int, codes: NDArray) -> list:
+    if column not in table.levels:
+        return codes.tolist()
+    return [level_key(table.levels[column][int(code)]) for code in codes]
+
+
+def _moments(values: NDArray) -> tuple[float, float, float]:
+    mean = float(values.mean())
+    centered = values - mean
+    std = float(np.sqrt(centered @ centered / len(values)))
+    skewness = float(np.mean((centered / std) ** 3)) if std else 0.0
+    return mean, std, skewness
+
+
+def _show(key: Any) -> str:
+    return f"{key:g}" if isinstance(key, float) else key

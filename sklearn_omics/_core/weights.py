@@ -1,0 +1,42 @@
+"""The one rule for sample weights: only their ratios matter."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.ids import rows_for
+
+
+class SampleWeights(NamedTuple):
+    """Each row's share of the total weight."""
+
+    shares: NDArray
+
+    @property
+    def effective_size(self) -> float:
+        """Return Kish's number of equal rows that are as informative, for tests."""
+        return float(1 / np.square(self.shares).sum())
+
+
+def sample_weights(sample_weight: Any, X: Any, n_samples: int) -> SampleWeights:
+    """Check the weights of the rows of `X`; a Series is matched by id."""
+    if sample_weight is None:
+        return SampleWeights(np.full(n_samples, 1 / n_samples))
+    if isinstance(sample_weight, pd.Series) and isinstance(X, pd.DataFrame):
+        sample_weight = rows_for(sample_weight, X, "sample_weight").iloc[:, 0]
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight needs one number for each of the {n_samples} samples; "
+            f"got shape {weights.shape}."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            "sample_weight must be finite and non-negative for every sample, and not "
+            "all weights zero."
+        )
+    return SampleWeights(weights / weights.sum())

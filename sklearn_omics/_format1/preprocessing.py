@@ -1,0 +1,8 @@
+"""Upgrades of the selectors and the preprocessors of one block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+UPGRADES: dict[type, Callable[[Any], None]] = {}
