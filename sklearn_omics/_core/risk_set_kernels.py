@@ -33,8 +33,11 @@ def sweep_risk_sets(
     dead_moment = np.zeros(n_features)
     shifts = np.zeros(n_ties)
     efron_relief = np.zeros(n_ties)
-    log_likelihood = total = shift = 0.0
+    log_likelihood = 0.0
+    total = 0.0  # the weight of those at risk
+    shift = 0.0  # the risk whose weight is one
     n_seen = 0
+    # Going back in time, each tie joins the risk set, and its events are scored.
     for tie in range(n_ties):
         top = risk[bounds[tie]]
         for row in range(bounds[tie] + 1, bounds[tie + 1]):
@@ -48,9 +51,11 @@ def sweep_risk_sets(
             shift = top
         shifts[tie] = shift
 
-        n_dead, dead_total = 0, 0.0
+        n_dead = 0
+        dead_total = 0.0
         for row in range(bounds[tie], bounds[tie + 1]):
-            weight = expected[row] = math.exp(risk[row] - shift)
+            weight = math.exp(risk[row] - shift)
+            expected[row] = weight
             total += weight
             for column in range(n_features):
                 moment[column] += weight * design[row, column]
@@ -76,15 +81,17 @@ def sweep_risk_sets(
             for column in range(n_features):
                 dead_moment[column] = 0.0
 
+    # Going forward in time, the steps of the hazard add up.
     cumulative = 0.0
     for tie in range(n_ties - 1, -1, -1):
         if tie == n_ties - 1 or opens_stratum[tie + 1]:
-            cumulative, unshift = 0.0, math.exp(-shifts[tie])
+            cumulative = 0.0
+            unshift = math.exp(-shifts[tie])
         elif shifts[tie] != shifts[tie + 1]:
             cumulative *= math.exp(shifts[tie] - shifts[tie + 1])
             unshift = math.exp(-shifts[tie])
         cumulative += hazard[tie]
         hazard[tie] = cumulative * unshift if cumulative else 0.0
         for row in range(bounds[tie], bounds[tie + 1]):
-            expected[row] *= cumulative - efron_relief[tie] * event[row]
+            expected[row] *= cumulative - (efron_relief[tie] if event[row] else 0.0)
     return log_likelihood

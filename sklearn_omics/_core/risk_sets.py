@@ -1,7 +1,13 @@
-"""Cox's partial likelihood and its derivatives, on arrays."""
+"""Cox's partial likelihood and its derivatives, on arrays.
+
+With ``w = exp(risk)``, each event adds ``risk - log(sum of w over those at risk)``.
+Of ``d`` tied events, Efron's rule takes ``k / d`` of their weight out of the sum for
+the ``k``-th, counting from zero; Breslow's rule takes none.
+"""
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +26,9 @@ class RiskSetSums(NamedTuple):
 class RiskSets:
     """Patients sorted by stratum and decreasing time, and grouped by tied time.
 
-    The methods take risks and designs in that order, that is, indexed by `order`.
+    Within a tie the censored come first, since they stay at risk longest. The methods
+    take risks and designs in that order, that is, indexed by `order`. Rows
+    ``bounds[k]:bounds[k + 1]`` share a time, and `stratum_bounds` cuts out the strata.
     """
 
     def __init__(
@@ -31,10 +39,12 @@ class RiskSets:
         *,
         ties: str = "efron",
     ) -> None:
-        self.order = np.lexsort((-time,) if stratum is None else (-time, stratum))
-        self.event, self.time = event[self.order], time[self.order]
+        keys = (event, -time) if stratum is None else (event, -time, stratum)
+        self.order = np.lexsort(keys)
+        self.event = event[self.order]
+        self.time = time[self.order]
         self.stratum = None if stratum is None else stratum[self.order]
-        self.efron = ties == "efron"
+        self.ties = ties
         self.n_events = np.count_nonzero(event)
 
         new_stratum = np.zeros(len(time) + 1, dtype=bool)
@@ -44,6 +54,7 @@ class RiskSets:
         new_time = new_stratum.copy()
         new_time[1:-1] |= self.time[1:] != self.time[:-1]
         self.bounds = new_time.nonzero()[0]
+        self.stratum_bounds = new_stratum.nonzero()[0]
         self._opens_stratum = new_stratum[self.bounds]
         self._unit_weight = np.ones(len(self.bounds) - 1)
 
@@ -68,17 +79,17 @@ class RiskSets:
             self.bounds,
             self._opens_stratum,
             self._unit_weight if time_weight is None else time_weight[self.bounds[:-1]],
-            self.efron,
+            self.ties == "efron",
             expected,
             means,
             hazard,
         )
         return RiskSetSums(log_likelihood, expected, means, hazard)
 
-    def gain_over_null(self, risk: NDArray) -> float:
-        """Return the log partial likelihood of `risk`, less that of equal risks."""
-        null = self.sums(np.zeros(len(risk)))
-        return self.sums(risk).log_likelihood - null.log_likelihood
+    @cached_property
+    def null_sums(self) -> RiskSetSums:
+        """Return the sums when every risk is zero."""
+        return self.sums(np.zeros(len(self.time)))
 
     def derivatives(
         self, sums: RiskSetSums, design: NDArray

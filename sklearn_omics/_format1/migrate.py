@@ -34,11 +34,9 @@ _SUCCESSORS = {
     "BlockScorer": "block scorer",
     "Categories": "MCA categories",
     "CovariateEncoding": "covariate encoding",
-    "CoxSolution": "Cox solution",
     "Loci": "loci",
     "Moments": "moments",
     "States": "MCA states",
-    "TrainingRecord": "training record",
 }
 
 

@@ -20,7 +20,6 @@ from sklearn_omics.decomposition import (
     WaveletGSVDShaving,
 )
 from sklearn_omics.preprocessing import CohortAligner
-from sklearn_omics.survival import Pelora
 
 
 @fold_linear_form.register
@@ -81,16 +80,3 @@ def _(step: WaveletGSVDShaving, form: LinearForm) -> LinearForm:
     if step.output == "features":
         return form.placed(step.get_support(indices=True), step.n_features_in_)
     return _before_scorers(step, form, {})
-
-
-@fold_linear_form.register
-def _(step: Pelora, form: LinearForm) -> LinearForm:
-    genes = LinearForm(np.zeros(step.n_features_in_), form.intercept)
-    for number in np.flatnonzero(~step.is_clinical_):
-        signs = step.signs_[number]
-        genes.weights[step.groups_[number]] += form.weights[number] * signs / len(signs)
-    weights, columns = np.zeros(len(step.encoding_.names)), step.clinical_columns_
-    weights[step.terms_] = form.weights[step.is_clinical_]
-    clinical = form_of_covariates(weights, step.encoding_, len(columns))
-    genes = genes.rescaled(step.factor_, -step.factor_ * step.mean_)
-    return genes.plus(clinical.placed(columns, step.n_features_in_))

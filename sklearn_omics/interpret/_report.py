@@ -14,7 +14,11 @@ from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
 from sklearn_omics._core.messages import warn
 from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.outcome import as_horizons
-from sklearn_omics._core.predictions import predict_risk, predict_survival
+from sklearn_omics._core.predictions import (
+    predict_risk,
+    predict_survival,
+    training_summary,
+)
 from sklearn_omics._core.stats import percentile_among
 from sklearn_omics._core.table import Table, as_rows, as_table
 from sklearn_omics.metrics._risk_groups import risk_groups, training_cutoffs
@@ -94,9 +98,10 @@ def risk_report(
     risk = predict_risk(final, X)
     report = pd.DataFrame({"risk": risk}, table.samples)
     unusual = np.zeros(len(risk), dtype=bool)
-    if hasattr(final, "training_"):
-        known, training = final.training_.risk, final.training_
-        if horizons.min() < (earliest := training.time[training.event].min()):
+    if training_summary(final).risk_quantiles_ is not None:
+        known = final.risk_quantiles_
+        earliest = final.unique_times_[final.baseline_hazard_.any(axis=0).argmax()]
+        if horizons.min() < earliest:
             warn(
                 f"Time {horizons.min():g} is before the first event in training, at "
                 f"{earliest:g}. Is it in the unit of training?"

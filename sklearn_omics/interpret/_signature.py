@@ -108,8 +108,10 @@ def _baseline(final: Any, times: ArrayLike | None) -> dict | None:
         return None
     horizons = final.unique_times_ if times is None else as_horizons(times)
     if isinstance(final, BaseCox):
-        curves = [by_time(horizons, np.exp(-row)) for row in final._baseline(horizons)]
-        strata = getattr(final, "strata_", None)
+        steps = final.unique_times_.searchsorted(horizons, "right")
+        hazards = np.insert(final.baseline_hazard_, 0, 0, axis=1)[:, steps]
+        curves = [by_time(horizons, np.exp(-row)) for row in hazards]
+        strata = list(map(tuple, final.strata_))
         return dict(zip(strata, curves, strict=True)) if strata else curves[0]
     origin = np.zeros((1, final.n_features_in_))
     if hasattr(final, "feature_names_in_"):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import last_step
+from sklearn_omics._core.predictions import training_summary
 
 _NAMES = {2: ["low", "high"], 3: ["low", "middle", "high"]}
 
@@ -23,12 +24,12 @@ def risk_cutoffs(risk: NDArray, n_groups: int) -> NDArray:
 def training_cutoffs(model: Any, n_groups: int) -> NDArray:
     """Return the cut-offs that the model's training risks give."""
     final, _ = last_step(model)
-    if not hasattr(final, "training_"):
+    if training_summary(final).risk_quantiles_ is None:
         raise ValueError(
             f"{type(final).__name__} keeps no training risks. Pass cutoffs=, such as "
             "the median of its predictions for the training patients."
         )
-    return risk_cutoffs(final.training_.risk, n_groups)
+    return risk_cutoffs(final.risk_quantiles_, n_groups)
 
 
 def risk_groups(risk: NDArray, cutoffs: ArrayLike) -> pd.Categorical:

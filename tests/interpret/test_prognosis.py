@@ -145,7 +145,7 @@ def test_an_adapted_report_is_the_same_alone(data, name):
 def test_groups_are_frozen_and_strange_profiles_flagged(data):
     model = make_pipeline(CohortAligner(), BlockRidgeCox()).fit(data.X, data.y)
     report = risk_report(model, data.X, times=300, n_groups=3)
-    assert report["risk_group"].value_counts().tolist() == [50, 50, 50]
+    assert report["risk_group"].value_counts().between(48, 52).all()
     assert report["unusual"].mean() < 0.03
     strange = data.X[:3].copy()
     strange.iloc[0, :60] += 5

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
 
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.saving import rewrite
 
 
 class SurvivalChecks:
@@ -55,6 +56,19 @@ class SurvivalChecks:
             assert_allclose(same.predict(X), risk, atol=1e-7)
         assert_allclose(model.predict(X[4:5]), risk[4])
         assert b"patient" not in pickle.dumps(model)
+
+    def test_no_row_a_patient_is_saved(self, study):
+        model = clone(self.estimator).fit(study.X, study.y)
+        sizes = set()
+
+        def note_size(value, visit):
+            if isinstance(value, np.ndarray):
+                sizes.update(value.shape)
+            return value
+
+        rewrite(model.__reduce_ex__(5)[2], note_size)
+        assert study.X.shape[1] in sizes
+        assert len(study.X) not in sizes
 
     def test_a_shift_changes_nothing(self, study):
         risks = [

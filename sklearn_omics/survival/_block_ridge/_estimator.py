@@ -7,40 +7,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_omics._core.blocks import (
-    Blocks,
-    covered,
-    covering_blocks,
-    is_clinical,
-    prefix_blocks,
-    require_variation,
-    resolve_blocks,
-    select_columns,
-)
-from sklearn_omics._core.categories import match_levels, one_hot, refuse_id_columns
 from sklearn_omics._core.estimator import atomic_fit
-from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
-from sklearn_omics._core.messages import warn
+from sklearn_omics._core.hooks import LinearForm
+from sklearn_omics._core.linear import form_of_terms
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.patients import first_rows
+from sklearn_omics._core.ridge.cases import case_codes, patients_of
+from sklearn_omics._core.ridge.estimator import BaseBlockRidge, Design
+from sklearn_omics._core.ridge.evidence import VariancePrior
+from sklearn_omics._core.ridge.solver import KernelRidge
 from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import Table
-from sklearn_omics.survival._block_ridge._solver import fit_block_ridge
-from sklearn_omics.survival._cox import _inference
+from sklearn_omics.survival._block_ridge._likelihood import CoxLikelihood
+from sklearn_omics.survival._block_ridge._prior import (
+    borrow,
+    match_prior,
+    weigh_sources,
+)
 from sklearn_omics.survival._cox._base import BaseCox
 
-# The median and the log SD of the prior variance: of all omics, and of one covariate.
-_OMICS_PRIOR = (0.2, 1.5)
-_CLINICAL_PRIOR = (0.02, 1.0)
-_MAX_SAMPLES = 8000
-_MAX_BLOCKS = 50
-# Below the first coverage, a block's part of the risk is scaled up; at the second,
-# most.
-_FULL_COVERAGE, _LEAST_COVERAGE = 0.9, 0.25
 
-
-class BlockRidgeCox(BaseCox):
+class BlockRidgeCox(BaseBlockRidge, BaseCox):
     """Cox regression on every feature, with one ridge penalty a block and no tuning.
 
     Features are standardised, and the penalties maximise the marginal likelihood under
@@ -50,29 +38,56 @@ class BlockRidgeCox(BaseCox):
     Parameters
     ----------
     blocks : list, dict or int, default=None
-        The omics blocks. By default the column prefixes, or else one block. Columns in
+        The omics blocks. By default they are the column prefixes, and named columns
+        without one are a block. An array needs it, if only as ``blocks=1``. Columns in
         no block are ignored.
     covariates : str or list, default=None
         The clinical block, or its columns. It has a penalty of its own, so that the
-        omics neither drown it nor leave it to overfit. By default, a block whose name
-        starts with ``clin`` or ``covar``.
+        omics neither drown it nor leave it to overfit. A block named ``clin``,
+        ``clinical``, ``covar`` or ``covariates`` always belongs to it.
+    strata : str or list, default=None
+        Columns, such as the cohort, whose values or their combinations each get a
+        baseline hazard. Patients are then compared within a stratum only.
+    prior : Series or DataFrame, default=None
+        Genes' z-scores from other cohorts, as from :func:`meta_analysis`, with one
+        column a source. Positive means an earlier event, the scale does not matter,
+        and absent genes count as zero. It must not come from the patients on whom the
+        model is fitted or judged.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_terms,)
-        Log hazard ratios, in input units.
+        Log hazard ratios, in input units. Ignored columns and strata get zero.
     terms_ : ndarray of shape (n_terms,)
         Their names: the features, with ``column=level`` for categories.
     mean_ : ndarray of shape (n_terms,)
         The training means, at which the risk is zero.
+    levels_ : dict of int to list
+        The levels of each categorical column, by position. The first is the reference.
+    moments_ : named tuple of ndarray
+        The ``mean``, ``std`` and ``observed`` share in training of each column in use.
     block_weights_ : Series
-        Each block's share of the variance of the training risks. They add up to one.
+        Each block's share of the variance of the training risks, and that of any
+        ``prior``. They add up to one.
     alpha_ : Series
-        Each block's penalty on its standardised features.
+        Each block's penalty on its standardised features. It is infinite for a block
+        in which nothing varies.
     blocks_ : dict of str to ndarray
         The columns of each block, the clinical one included.
-    training_ : named tuple
-        Training outcomes and risks, without ids and sorted by time.
+    log_likelihood_ : float
+        The partial log-likelihood in training, without the penalty.
+    null_log_likelihood_ : float
+        The same with every coefficient zero.
+    strata_ : list of list
+        The values that define each stratum. It is empty without strata.
+    strata_columns_ : ndarray of int
+        The positions of their columns.
+    risk_quantiles_ : ndarray of shape (101,)
+        The percentiles 0 to 100 of the training risks.
+    risk_std_ : float
+        Their standard deviation.
+    follow_up_quantiles_ : ndarray of shape (3,)
+        The shortest, median and longest follow-up in training.
     n_iter_ : int
         Updates of the penalties.
     n_features_in_ : int
@@ -82,9 +97,10 @@ class BlockRidgeCox(BaseCox):
 
     Notes
     -----
-    Ties are Breslow's. A missing value counts as its training mean. When a sample has
-    a tenth less of an omics block than is usual in training, the rest is scaled up.
-    Time grows with the cube of the samples, of which there may be 8,000.
+    Ties are Efron's. A patient's several rows are averaged for training. A missing
+    value counts as its training mean. When a sample has a tenth less of an omics block
+    than is usual in training, the rest is scaled up. Time grows with the cube of the
+    samples, of which there may be 8,000.
 
     Examples
     --------
@@ -96,9 +112,21 @@ class BlockRidgeCox(BaseCox):
     ['expr', 'cna', 'clin']
     """
 
-    def __init__(self, blocks: Any = None, *, covariates: Any = None) -> None:
+    _omics_prior = VariancePrior(median=0.2, spread=1.5)
+    _covariate_prior = VariancePrior(median=0.02, spread=1.0)
+
+    def __init__(
+        self,
+        blocks: Any = None,
+        *,
+        covariates: Any = None,
+        strata: Any = None,
+        prior: Any = None,
+    ) -> None:
         self.blocks = blocks
         self.covariates = covariates
+        self.strata = strata
+        self.prior = prior
 
     @atomic_fit
     def fit(self, X: Any, y: Any) -> Self:
@@ -117,150 +145,96 @@ class BlockRidgeCox(BaseCox):
             The fitted estimator.
         """
         table = self._read_training(X)
-        risk_sets = RiskSets(*as_outcome(y, X), ties="breslow")
-        self.blocks_, self.clinical_block_ = self._find_blocks(table)
-        if table.shape[0] > _MAX_SAMPLES or len(self.blocks_) > _MAX_BLOCKS:
-            raise ValueError(
-                f"BlockRidgeCox takes up to {_MAX_SAMPLES:,} samples and {_MAX_BLOCKS} "
-                f"blocks; got {table.shape[0]:,} and {len(self.blocks_)}. Use "
-                "CoxRegression(alpha=...) after SimpleImputer and StandardScaler, or "
-                "join blocks with blocks=."
-            )
-        refuse_id_columns(table)
-        self.levels_ = table.levels
-        self.moments_ = moments = column_moments(table.values, complete=table.complete)
-        terms, sources = one_hot(table, drop_first=True)
-        if table.levels:
-            moments = column_moments(terms.values, complete=terms.complete)
-        self.terms_, self.mean_, self.coef_ = (
-            terms.names,
-            moments.mean,
-            np.zeros(len(sources)),
+        outcome = as_outcome(y, X)
+        stratum = self._learn_strata(table)
+        self._learn_blocks(table, set_aside=self.strata_columns_)
+        self._check_limits(table.shape[0], 1, "CoxRegression(alpha='auto')")
+        cases = case_codes(patients_of(X, y), *outcome, stratum)
+        rows = first_rows(cases)
+        risk_sets = RiskSets(
+            *outcome.take(rows), None if stratum is None else stratum[rows]
         )
-        design = Standardized(
-            terms.values, moments.mean, reciprocal(moments.std), None, terms.complete
-        )
-        self.block_terms_ = {
-            name: np.flatnonzero(np.isin(sources, part) & (moments.std > 0))
-            for name, part in self.blocks_.items()
-        }
-        # A covariate may be constant in one fold; an omics block that is, is a mistake.
-        for name, part in list(self.block_terms_.items()):
-            if name != self.clinical_block_:
-                require_variation(name, len(part) > 0)
-            elif not len(part):
-                del self.block_terms_[name]
 
-        risk = self._solve(design, risk_sets)
-        self.importance_ = np.square(self.coef_ * moments.std)
-        self.usual_coverage_ = dict.fromkeys(self.block_terms_, 1.0)
-        if not terms.complete:
-            table.require_observed(covered(self.blocks_))
-            for name, part in self.block_terms_.items():
-                coverage = self._coverage(terms, part)
-                self.usual_coverage_[name] = float(np.median(coverage[coverage > 0]))
-            risk = self._predict(terms)[risk_sets.order]
-        self.log_likelihood_ = risk_sets.sums(risk).log_likelihood
-        self.null_log_likelihood_ = risk_sets.sums(0 * risk).log_likelihood
-        self._record(risk_sets, risk)
+        design = self._learn_design(table, cases, risk_sets.order)
+        coef, risk = self._solve(design, CoxLikelihood(risk_sets))
+        self.coef_ = self._in_input_units(coef, design, table)
+        if not table.complete:
+            risk += self._gain_from_gaps(table)[rows[risk_sets.order]]
+        self._learn_curves(risk_sets, risk)
         return self
 
-    def summary(self) -> pd.DataFrame:
-        """Tabulate the hazard ratios. They are penalised, so they have no p-values.
+    def get_covariate_columns(self) -> NDArray:
+        """Say which columns are covariates.
 
         Returns
         -------
-        DataFrame of shape (n_terms, 2)
-            ``coef`` and ``hazard_ratio``, for one input unit.
+        ndarray of int
+            The positions of those in the clinical block and in `strata`.
         """
-        self._check_fitted()
-        return _inference.coefficient_table(
-            self.terms_, self.coef_, None, 0.95, _inference.PENALIZED
-        )
+        return np.union1d(super().get_covariate_columns(), self.strata_columns_)
 
-    def _solve(self, design: Standardized, risk_sets: RiskSets) -> NDArray:
-        """Set the coefficients and the blocks' weights; return the ordered risks."""
-        names, order = list(self.block_terms_), risk_sets.order
-        self.n_iter_, self.alpha_ = 0, pd.Series(0.0, names)
-        self.block_weights_ = self.alpha_.copy()
-        if not names:
-            return np.zeros(len(order))
-        clinical = np.array([name == self.clinical_block_ for name in names])
-        matrices = [design.take(part) for part in self.block_terms_.values()]
-        widths = np.where(clinical, 1, [matrix.shape[1] for matrix in matrices])
-        kernels = np.empty((len(names), len(order), len(order)))
-        for kernel, matrix, width in zip(kernels, matrices, widths, strict=True):
-            np.divide(matrix.gram().take(order, 0).take(order, 1), width, out=kernel)
-        medians = np.where(
-            clinical, _CLINICAL_PRIOR[0], _OMICS_PRIOR[0] / max((~clinical).sum(), 1)
-        )
-        spreads = np.where(clinical, _CLINICAL_PRIOR[1], _OMICS_PRIOR[1])
-        solution = fit_block_ridge(kernels, risk_sets, np.log(medians), spreads)
-        if not solution.converged:
-            warn(
-                "The penalties of BlockRidgeCox did not settle. Look for a feature "
-                "that gives the outcome away.",
-                ConvergenceWarning,
-            )
-        dual, risk = solution.dual[order.argsort(), None], solution.shares.sum(axis=0)
-        self.n_iter_, self.alpha_[:] = solution.n_rounds, widths / solution.variances
-        for part, matrix, alpha in zip(
-            self.block_terms_.values(), matrices, self.alpha_, strict=True
-        ):
-            self.coef_[part] = matrix.transposed_dot(dual)[:, 0] * matrix.factor / alpha
-        self.block_weights_[:] = solution.shares @ risk * reciprocal(risk @ risk)
-        return risk
+    def get_linear_forms(self) -> list[LinearForm]:
+        """Express the risk in terms of the input columns.
 
-    def _risk(self, X: Any) -> tuple[NDArray, None]:
-        table = self._read(X)
-        if self.block_terms_:
-            table.require_observed(covered(self.blocks_))
-        return self._predict(
-            one_hot(match_levels(table, self.levels_), drop_first=True)[0]
-        ), None
+        Returns
+        -------
+        list of LinearForm
+            The one form that gives :meth:`predict` for a complete row.
+        """
+        n_columns = self.n_features_in_
+        return [form_of_terms(self.coef_, self.mean_, n_columns, self.levels_, True)]
 
-    def _predict(self, terms: Table) -> NDArray:
-        design = Standardized(
-            terms.values, self.mean_, self.coef_, None, terms.complete
-        )
-        risk = np.zeros(terms.shape[0])
-        for name, part in self.block_terms_.items():
-            share = design.take(part).dot(np.ones((len(part), 1)))[:, 0]
-            if not terms.complete and name != self.clinical_block_:
-                coverage = self._coverage(terms, part) / self.usual_coverage_[name]
-                share /= (coverage / _FULL_COVERAGE).clip(_LEAST_COVERAGE, 1)
-            risk += share
-        return risk
+    def _solve(
+        self, design: Design, likelihood: CoxLikelihood
+    ) -> tuple[NDArray, NDArray]:
+        """Return the coefficients of the standardised terms, and the cases' risks."""
+        ridge = KernelRidge(design.kernels, likelihood)
+        chosen = ridge.choose_variances(design.priors)
+        borrowed_coef = 0.0
+        borrowed_risk = {}
+        if self.prior is not None:
+            scores, weights = self._borrow(design)
+            effects = weigh_sources(ridge, chosen.variances, scores)
+            borrowed_coef = weights @ effects
+            borrowed_risk["prior"] = scores @ effects[:, None]
+        solution = ridge.solve(chosen)
+        coef = self._learn_penalties(design, solution)[0] + borrowed_coef
+        by_block = dict(zip(design.matrices, solution.contributions, strict=True))
+        self._learn_weights(by_block | borrowed_risk)
+        return coef, solution.contributions.sum(axis=0)[:, 0] + ridge.offset
 
-    def _coverage(self, terms: Table, part: NDArray) -> NDArray:
-        """Return the share of a block's squared coefficients that each row has."""
-        importance = self.importance_[part] + 1e-300
-        present = ~np.isnan(terms.take(part).values)
-        return np.einsum("tg,g->t", present, importance / importance.sum())
+    def _borrow(self, design: Design) -> tuple[NDArray, NDArray]:
+        """Return the prior's scores of the cases, and their weights on the terms."""
+        omics = {
+            name: self.terms_[positions]
+            for name, positions in self._block_terms_.items()
+            if name != self._covariate_block_
+        }
+        kernels = dict(zip(design.matrices, design.kernels, strict=True))
+        scores = [np.empty((len(design.order), 0))]
+        weights = [np.empty((len(self.terms_), 0))]
+        for name, z_scores in match_prior(self.prior, omics).items():
+            found = borrow(design.matrices[name], kernels[name], design.order, z_scores)
+            scores.append(found.scores)
+            weights.append(np.zeros((len(self.terms_), z_scores.shape[1])))
+            weights[-1][self._block_terms_[name]] = found.weights
+        return np.hstack(scores), np.hstack(weights)
 
-    @property
-    def _covariate_columns(self) -> Any:
-        return self.blocks_.get(self.clinical_block_ or "", ())
+    def _gain_from_gaps(self, table: Table) -> NDArray:
+        """Return what scaling up incomplete blocks adds to each row's risk."""
+        filled = self._centered(self._terms(table)).dot(self.coef_[:, None])
+        return (self._predictors(table) - filled)[:, 0]
 
-    def _find_blocks(self, table: Table) -> tuple[Blocks, str | None]:
-        covariates = self.covariates
-        if covariates is None:
-            covariates = [
-                name for name in prefix_blocks(table.columns) if is_clinical(name)
-            ]
-        clinical = select_columns(covariates, table, "covariates")
-        blocks = (
-            covering_blocks(table)
-            if self.blocks is None
-            else resolve_blocks(self.blocks, table)
-        )
-        if not len(clinical):
-            return blocks, None
-        rest = {name: np.setdiff1d(part, clinical) for name, part in blocks.items()}
-        emptied = [
-            name for name, part in rest.items() if not len(part) and name != "features"
-        ]
-        name = emptied[0] if len(emptied) == 1 else "covariates"
-        return {key: part for key, part in rest.items() if len(part)} | {
-            name: clinical
-        }, name
+    def _risk(self, table: Table) -> NDArray:
+        return self._predictors(table)[:, 0]
+
+    def _centered_terms(self, table: Table) -> NDArray:
+        used = np.zeros(len(self.terms_))
+        for positions in self._block_terms_.values():
+            used[positions] = 1
+        return self._centered(self._terms(table)).dense() * used
+
+    def _penalized_table(self) -> pd.DataFrame:
+        table = super()._penalized_table()
+        table["coef_per_sd"] = np.copysign(np.sqrt(self._importance_), self.coef_)
+        return table

@@ -1,50 +1,64 @@
-"""What the Cox estimators share: predictions, curves and the held-out likelihood."""
+"""What the Cox estimators share: predictions, curves, scores and summaries."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 from sksurv.functions import StepFunction
 
+from sklearn_omics._core.blocks import select_columns
 from sklearn_omics._core.estimator import OmicsEstimator
-from sklearn_omics._core.outcome import (
-    Outcome,
-    as_horizons,
-    as_outcome,
-    check_same_time_scale,
-)
+from sklearn_omics._core.hooks import CovariatesMixin, LinearModelMixin, SurvivalMixin
+from sklearn_omics._core.messages import check_number, preview, warn
+from sklearn_omics._core.outcome import as_horizons, as_outcome, check_same_time_scale
+from sklearn_omics._core.ridge.cases import patients_of
 from sklearn_omics._core.risk_sets import RiskSets
-from sklearn_omics._core.saving import saved_as
-from sklearn_omics._core.table import Levels
+from sklearn_omics._core.table import Levels, Table
+from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.survival._cox import _tables
+from sklearn_omics.survival._cox._baseline import (
+    Baseline,
+    CensoringCurve,
+    hazard_ratios,
+    quantiles,
+)
+from sklearn_omics.survival._cox._inference import CoxTests, assess
+from sklearn_omics.survival._cox._sample import Sample
+from sklearn_omics.survival._cox._solver import CoxFit, NoMaximumError, fit_cox
+from sklearn_omics.survival._cox._strata import (
+    UNSEEN,
+    find_strata,
+    number_strata,
+    stratum_keys,
+)
+
+_PERCENTILES = np.linspace(0, 1, 101)
 
 
-@saved_as("training record")
-class TrainingRecord(NamedTuple):
-    """Training outcomes and risks, unlabelled and sorted by time."""
-
-    event: NDArray
-    time: NDArray
-    risk: NDArray
-    stratum: NDArray | None
-    ties: str
-
-
-class BaseCox(OmicsEstimator):
+class BaseCox(SurvivalMixin, LinearModelMixin, CovariatesMixin, OmicsEstimator):
     """A proportional hazards model whose risk is linear in its terms."""
 
+    strata: Any
     coef_: NDArray
     mean_: NDArray
     terms_: NDArray
     levels_: Levels
+    _tests_: CoxTests | None = None  # only an unpenalised fit has any
     # A decomposition may find nothing, and the null model is then the answer.
     _min_features = 0
 
-    def _risk(self, X: Any) -> tuple[NDArray, NDArray | None]:
-        """Return each row's risk, and its stratum if there are strata."""
-        raise NotImplementedError
+    @abstractmethod
+    def _risk(self, table: Table) -> NDArray:
+        """Return each row's risk."""
+
+    @abstractmethod
+    def _centered_terms(self, table: Table) -> NDArray:
+        """Return each row's terms less their training means, with zero for a gap."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -62,9 +76,10 @@ class BaseCox(OmicsEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The risk: higher means an earlier event.
+            The risk: higher means an earlier event. With strata, it compares patients
+            within a stratum.
         """
-        return self._risk(X)[0]
+        return self._risk(self._read(X))
 
     def predict_cumulative_hazard_function(
         self, X: Any, return_array: bool = False, *, times: ArrayLike | None = None
@@ -86,7 +101,9 @@ class BaseCox(OmicsEstimator):
             scikit-survival's step functions, or their values.
         """
         hazards = self._hazards(X, times)
-        return hazards if return_array or times is not None else self._steps(hazards, 0)
+        if return_array or times is not None:
+            return hazards
+        return self._step_functions(hazards, initial=0)
 
     def predict_survival_function(
         self, X: Any, return_array: bool = False, *, times: ArrayLike | None = None
@@ -108,13 +125,15 @@ class BaseCox(OmicsEstimator):
             scikit-survival's step functions, or their values.
         """
         curves = np.exp(-self._hazards(X, times))
-        return curves if return_array or times is not None else self._steps(curves, 1)
+        if return_array or times is not None:
+            return curves
+        return self._step_functions(curves, initial=1)
 
-    def score(self, X: Any, y: Any) -> float:
-        """Score held-out samples by their partial log-likelihood, less the null's.
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score held-out samples by their log-likelihood, less the null model's.
 
-        The samples join the training risk sets, so one is enough, and leave-one-out
-        searches work. It is meant for tuning within a cohort.
+        The likelihood is that of the predicted survival curves. One sample is enough,
+        so leave-one-out searches work. It is meant for tuning within a cohort.
 
         Parameters
         ----------
@@ -122,77 +141,162 @@ class BaseCox(OmicsEstimator):
             Held-out samples.
         y : structured array or DataFrame of shape (n_samples,)
             Their status and follow-up time.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the samples in the mean.
 
         Returns
         -------
         float
-            The gain per sample. Zero is no better than no model.
+            The mean gain a sample. Zero is no better than a model without terms.
         """
-        risk, stratum = self._risk(X)
-        outcome, known = as_outcome(y, X, require_event=False), self.training_
-        check_same_time_scale(outcome.time, known.time)
-        pooled = RiskSets(
-            np.concatenate([known.event, outcome.event]),
-            np.concatenate([known.time, outcome.time]),
-            None if stratum is None else np.concatenate([known.stratum, stratum]),
-            ties=known.ties,
+        table = self._read(X)
+        outcome = as_outcome(y, X, require_event=False)
+        check_same_time_scale(outcome.time, self.follow_up_quantiles_)
+        gains = self._baseline_.gain_over_null(
+            outcome, self._risk(table), self._strata_of(table)
         )
-        gain = pooled.gain_over_null(np.concatenate([known.risk, risk])[pooled.order])
-        training_gain = self.log_likelihood_ - self.null_log_likelihood_
-        return float(gain - training_gain) / len(risk)
+        return float(gains @ sample_weights(sample_weight, X, len(gains)).shares)
+
+    def summary(
+        self, X: Any = None, y: Any = None, *, confidence_level: float = 0.95
+    ) -> pd.DataFrame:
+        """Tabulate the hazard ratios, with intervals and tests where they are valid.
+
+        The tests on training data assume that the features were chosen without the
+        outcome, and a penalised fit has none. In both cases, pass independent patients.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features), default=None
+            Independent patients, on whom the terms are refitted without a penalty.
+            In a Pipeline, pass ``model[:-1].transform(X)``.
+        y : structured array or DataFrame of shape (n_samples,), default=None
+            Their outcomes.
+        confidence_level : float, default=0.95
+            The coverage of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            One row a term: ``coef`` and ``hazard_ratio``, for one input unit or against
+            the ``reference`` level. Without a penalty, also ``ci_low``, ``ci_high``,
+            ``se``, ``z``, ``p_value``, the ``test`` that gave it, and the likelihood
+            ratio's ``model_p_value`` for all the terms together. A constant term has
+            no estimate. ``attrs["tests"]`` repeats ``global_tests`` as a dict. Block
+            ridge adds ``coef_per_sd``, by which features of any unit compare.
+        """
+        check_number(confidence_level, "confidence_level", 0, 1, closed=False)
+        tests, patients = self._tested(X, y)
+        if tests is None:
+            table = self._penalized_table()
+        else:
+            table = _tables.tested_table(self.terms_, tests, patients, confidence_level)
+        table["reference"] = self._reference_levels()
+        return table
 
     @property
     def unique_times_(self) -> NDArray:
         """The distinct follow-up times of training."""
-        return np.unique(self.training_.time)
+        return np.union1d(self._baseline_.times, self._censoring_.times)
 
     @property
-    def training_outcome_(self) -> Outcome:
-        """The outcomes of training, sorted by time."""
-        return Outcome(self.training_.event, self.training_.time)
+    def baseline_hazard_(self) -> NDArray:
+        """The cumulative hazard at zero risk: strata by ``unique_times_``."""
+        strata = np.arange(max(len(self.strata_), 1))
+        return self._baseline_.at(self.unique_times_, strata)
 
-    def _record(self, risk_sets: RiskSets, risk: NDArray) -> None:
-        """Keep what scores and curves need; `risk` is in the order of `risk_sets`."""
-        # Sorting ties by risk leaves no trace of the order of the rows.
-        order = np.lexsort((risk, risk_sets.time))
-        self.training_ = TrainingRecord(
-            risk_sets.event[order],
-            risk_sets.time[order],
-            risk[order],
-            None if risk_sets.stratum is None else risk_sets.stratum[order],
-            "efron" if risk_sets.efron else "breslow",
-        )
+    @property
+    def censoring_curve_(self) -> NDArray:
+        """The chance in training of being followed past each of ``unique_times_``."""
+        return self._censoring_.at(self.unique_times_)
 
-    def _baseline(self, times: ArrayLike | None) -> NDArray:
-        """Return the cumulative hazard at zero risk: strata x times."""
-        known = self.training_
-        horizons = self.unique_times_ if times is None else as_horizons(times)
-        if horizons.max() > known.time[-1]:
-            raise ValueError(
-                f"Time {horizons.max():g} is past the longest follow-up in training, "
-                f"{known.time[-1]:g}. Choose an earlier one, in the same unit "
-                "(time_scale= in survival_target converts units)."
+    @property
+    def _ties(self) -> str:
+        return "efron"
+
+    def _learn_strata(self, table: Table) -> NDArray | None:
+        """Record the strata, and return each row's if there are any."""
+        self.strata_columns_ = select_columns(self.strata, table, "strata")
+        self.strata_ = find_strata(table, self.strata_columns_)
+        return self._strata_of(table) if self.strata_ else None
+
+    def _learn_curves(self, risk_sets: RiskSets, risk: NDArray) -> None:
+        """Summarise training, from risks that are in the order of `risk_sets`."""
+        self.log_likelihood_ = risk_sets.sums(risk).log_likelihood
+        self.null_log_likelihood_ = risk_sets.null_sums.log_likelihood
+        self.risk_quantiles_ = quantiles(risk, _PERCENTILES)
+        self.risk_std_ = float(risk.std())
+        self.follow_up_quantiles_ = quantiles(risk_sets.time, _PERCENTILES[::50])
+        self._baseline_ = Baseline.estimate(risk_sets, risk)
+        self._censoring_ = CensoringCurve.estimate(risk_sets)
+
+    def _strata_of(self, table: Table) -> NDArray:
+        strata = number_strata(table, self.strata_columns_, self.strata_)
+        if self.strata_ and (strata == UNSEEN).any():
+            unseen = set(stratum_keys(table, self.strata_columns_))
+            unseen -= set(map(tuple, self.strata_))
+            names = sorted(", ".join(map(str, key)) for key in unseen)
+            warn(
+                f"Training did not have the strata {preview(names)}. Their samples get "
+                "the baseline hazard of all the training patients together. Check "
+                "their spelling, or merge rare strata."
             )
-        strata = (
-            np.zeros(len(known.time), int) if known.stratum is None else known.stratum
-        )
-        curves = []
-        for stratum in range(strata.max() + 1):
-            rows = strata == stratum
-            risk_sets = RiskSets(known.event[rows], known.time[rows], ties=known.ties)
-            hazard = risk_sets.sums(known.risk[rows][risk_sets.order]).hazard[::-1]
-            steps = np.unique(known.time[rows]).searchsorted(horizons, side="right")
-            curves.append(np.append(0, hazard)[steps])
-        return np.array(curves)
+        return strata
 
     def _hazards(self, X: Any, times: ArrayLike | None) -> NDArray:
-        risk, stratum = self._risk(X)
-        baseline = self._baseline(times)[0 if stratum is None else stratum]
-        return baseline * np.exp(risk.clip(max=500))[:, None]
+        table = self._read(X)
+        horizons = self.unique_times_ if times is None else as_horizons(times)
+        longest = self.follow_up_quantiles_[-1]
+        if horizons.max() > longest:
+            raise ValueError(
+                f"Time {horizons.max():g} is past the longest follow-up in training, "
+                f"{longest:g}. Choose an earlier one, in the same unit "
+                "(time_scale= in survival_target converts units)."
+            )
+        baseline = self._baseline_.at(horizons, self._strata_of(table))
+        return baseline * hazard_ratios(self._risk(table))[:, None]
 
-    def _steps(self, curves: NDArray, initial: float) -> NDArray:
+    def _step_functions(self, curves: NDArray, initial: float) -> NDArray:
         times = self.unique_times_
         # StepFunction extends its first value back to zero, so that must be the start.
         if times[0] > 0:
-            times, curves = np.append(0, times), np.insert(curves, 0, initial, axis=1)
+            times = np.append(0, times)
+            curves = np.insert(curves, 0, initial, axis=1)
         return np.array([StepFunction(times, curve) for curve in curves], dtype=object)
+
+    def _penalized_table(self) -> pd.DataFrame:
+        return _tables.penalized_table(self.terms_, self.coef_)
+
+    def _tested(self, X: Any, y: Any) -> tuple[CoxTests | None, _tables.Patients]:
+        """Return the tests on the given patients, or else those of training."""
+        self._check_fitted()
+        if X is None and y is None:
+            return self._tests_, _tables.TRAINING
+        return assess(*self._refit(X, y)), _tables.INDEPENDENT
+
+    def _refit(self, X: Any, y: Any) -> tuple[Sample, CoxFit]:
+        """Fit the model's terms to some patients, without a penalty."""
+        table = self._read(X)
+        columns = self.strata_columns_
+        stratum = number_strata(table, columns, find_strata(table, columns))
+        risk_sets = RiskSets(*as_outcome(y, X), stratum, ties=self._ties)
+        values = self._centered_terms(table)
+        sample = Sample.arrange(values, risk_sets, patients_of(X, y))
+        try:
+            solution = fit_cox(sample.design, risk_sets, np.zeros(len(sample.terms)))
+        except NoMaximumError as error:
+            raise ValueError(
+                f"{sample.explain(error, self.terms_)} Tests need an unpenalised "
+                "refit; survival_calibration tests the risk as a whole."
+            ) from None
+        return sample, solution
+
+    def _reference_levels(self) -> NDArray:
+        """Return the level that each term is compared with, or None for a number."""
+        references = np.full(len(self.terms_), None)
+        extra_terms = 0  # how far the terms have run ahead of the columns
+        for column, levels in sorted(self.levels_.items()):
+            start = column + extra_terms
+            references[start : start + len(levels) - 1] = levels[0]
+            extra_terms += len(levels) - 2
+        return references

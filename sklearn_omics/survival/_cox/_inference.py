@@ -1,89 +1,152 @@
-"""Tests and intervals of an unpenalised Cox fit."""
+"""Tests and intervals of an unpenalised Cox fit, on arrays.
+
+They are those of R's ``coxph``, except where those reject too often: for a term that
+rests on a few patients, for patients with several rows, and, in the tests of several
+terms or of drift, for few events.
+"""
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc
 
-from sklearn_omics._core.messages import check_number
 from sklearn_omics._core.risk_sets import RiskSets
-from sklearn_omics.survival._cox._solver import CoxSolution
+from sklearn_omics._core.saving import saved_as
+from sklearn_omics.survival._cox._sample import Sample
+from sklearn_omics.survival._cox._solver import CoxFit, newton
 
-ASSUMPTION = "p-values assume terms chosen without the outcome"
-INDEPENDENT = "refitted on independent patients"
-PENALIZED = "no p-values: a penalty makes them false"
+GLOBAL_TESTS = ("likelihood_ratio", "wald", "score")
 
-
-def coefficient_table(
-    terms: NDArray,
-    coef: NDArray,
-    information: NDArray | None,
-    confidence_level: float,
-    note: str,
-) -> pd.DataFrame:
-    """Tabulate hazard ratios, with Wald tests where there is an information matrix."""
-    check_number(confidence_level, "confidence_level", 0, 1, closed=False)
-    with np.errstate(over="ignore"):
-        columns = {"coef": coef, "hazard_ratio": np.exp(coef)}
-        if information is not None:
-            error = np.sqrt(np.linalg.inv(information).diagonal())
-            margin = ndtri(0.5 + confidence_level / 2) * error
-            columns |= {
-                "ci_low": np.exp(coef - margin),
-                "ci_high": np.exp(coef + margin),
-                "se": error,
-                "z": coef / error,
-                "p_value": 2 * ndtr(-np.abs(coef / error)),
-            }
-    return with_note(pd.DataFrame(columns, terms), note)
+# A term rests on a few patients when its kurtosis is high, as a mutation's is under a
+# frequency of 12%, and when its information is that of so few events.
+_HIGH_KURTOSIS = 6.0
+_FEW_EVENTS = 3.0
+_NEAR_SIGNIFICANCE = 1.5  # a smaller z is not worth a refit
+_NEGLIGIBLE_EXCESS = 0.04
 
 
-def global_tests(solution: CoxSolution, note: str) -> pd.DataFrame:
-    """Tabulate the three tests of all terms against none."""
-    statistics = {
-        "likelihood_ratio": 2
-        * (solution.log_likelihood - solution.null_log_likelihood),
-        "wald": solution.coef @ solution.information @ solution.coef,
-        "score": solution.score_statistic,
-    }
-    return with_note(_chi_squared(pd.Series(statistics), len(solution.coef)), note)
+@saved_as("Cox tests")
+class CoxTests(NamedTuple):
+    """What the tables of tests are made from."""
+
+    terms: NDArray  # the positions of those with an estimate: all but the constant ones
+    coef: NDArray
+    errors: NDArray
+    widening: NDArray  # Wald's z over the likelihood ratio's, where that test is used
+    statistics: NDArray  # in the order of GLOBAL_TESTS
+    p_values: NDArray  # likewise
 
 
-def proportional_hazards_tests(
-    terms: NDArray, design: NDArray, coef: NDArray, risk_sets: RiskSets, transform: str
-) -> pd.DataFrame:
-    """Score tests for a trend of each coefficient in transformed time, and of all."""
+def assess(sample: Sample, solution: CoxFit) -> CoxTests:
+    """Test each term of an unpenalised fit, and all of them together."""
+    terms, design, risk_sets, patients = sample
+    coef = solution.coef
+    log_likelihood = solution.sums.log_likelihood
+    errors = np.sqrt(np.linalg.inv(solution.information).diagonal())
+    statistics = np.array(
+        [
+            2 * (log_likelihood - risk_sets.null_sums.log_likelihood),
+            coef @ solution.information @ coef,
+            solution.first_gain,
+        ]
+    )
+
+    n_events = float(risk_sets.n_events)
+    support = _events_behind(design, risk_sets.null_sums.expected)
+    rare = support < min(_FEW_EVENTS, n_events / _HIGH_KURTOSIS)
+    wald = np.abs(coef) / errors
+    widening = np.ones(len(coef))
+    for term in np.flatnonzero(rare & (wald > _NEAR_SIGNIFICANCE)):
+        others = np.delete(design, term, axis=1)
+        without = newton(others, risk_sets, np.zeros(len(coef) - 1))
+        ratio_statistic = 2 * (log_likelihood - without.sums.log_likelihood)
+        widening[term] = max(wald[term] / np.sqrt(ratio_statistic), 1)
+
+    if patients is not None and len(coef):
+        inflation = _design_effects(design, solution.sums.expected, patients)
+        errors *= np.sqrt(inflation[:-1])
+        statistics /= inflation[-1]
+        n_events /= inflation[-1]
+    p_values = _upper_tail(statistics, len(coef), (2 + len(coef) / 4) / n_events)
+    if rare.any():
+        p_values = np.maximum(p_values, p_values[0])
+    return CoxTests(terms, coef, errors, widening, statistics, p_values)
+
+
+def _upper_tail(statistics: NDArray, freedom: NDArray | int, excess: Any) -> NDArray:
+    """Return chi-squared p-values, with a correction of Bartlett's kind.
+
+    With few events a statistic is too large by the share `excess`, whose formulas were
+    fitted to simulated noise. A negligible one is left out, so that R's p-value stands.
+    """
+    factor = np.where(excess > _NEGLIGIBLE_EXCESS, 1 + excess, 1)
+    return chdtrc(freedom, statistics.clip(min=0) / factor)
+
+
+def _events_behind(design: NDArray, expected: NDArray) -> NDArray:
+    """Count the events behind each term, as ``sum(e x^2)^2 / sum(e x^4)``.
+
+    Here ``e`` is each row's expected events, and ``x`` is centred. The count is all
+    the events over the term's kurtosis: for a mutation, those expected among carriers.
+    """
+    squares = np.square(design - expected @ design / expected.sum())
+    second = expected @ squares
+    return second**2 / (expected @ np.square(squares, out=squares))
+
+
+def _design_effects(design: NDArray, expected: NDArray, patients: NDArray) -> NDArray:
+    """Return how much repeated patients inflate each term's variance, then the mean.
+
+    A patient's rows share one outcome, so their parts of the score add up before they
+    are squared. Giving every patient the same row twice makes the factor two. Unlike
+    the sandwich estimate, this one does not need many events.
+    """
+    weighted = design - expected @ design / expected.sum()
+    weighted *= np.sqrt(expected)[:, None]
+    by_patient = np.zeros((patients.max() + 1, design.shape[1]))
+    np.add.at(by_patient, patients, weighted)
+    independent = np.linalg.inv(weighted.T @ weighted)
+    influence = by_patient @ independent
+    by_term = np.square(influence).sum(axis=0) / independent.diagonal()
+    overall = np.vdot(influence, by_patient) / design.shape[1]
+    return np.append(by_term, overall).clip(min=1)
+
+
+def drift_tests(
+    sample: Sample, solution: CoxFit, transform: str
+) -> tuple[NDArray, NDArray]:
+    """Test each coefficient, and then all, for a trend in transformed time.
+
+    Return the statistics of these score tests, and their p-values.
+    """
+    _, design, risk_sets, patients = sample
     trend = _transformed_time(risk_sets, transform)
     trend = trend - trend[risk_sets.event].mean()
-    risk = design @ coef
-    gradients, blocks = [], []
-    for power in range(3):
-        weight = trend**power
-        sums = risk_sets.sums(risk, design, weight)
-        gradients.append((risk_sets.event * weight - sums.expected) @ design)
-        blocks.append(
-            (design.T * sums.expected) @ design
-            - (sums.means.T * weight[risk_sets.event]) @ sums.means
-        )
-    variance = blocks[2] - blocks[1] @ np.linalg.solve(blocks[0], blocks[1])
-    gradient = gradients[1]
-    overall = gradient @ np.linalg.solve(variance, gradient)
-    statistics = np.append(gradient**2 / variance.diagonal(), overall)
-    freedom = np.append(np.ones(len(terms), dtype=int), len(terms))
-    return _chi_squared(pd.Series(statistics, [*terms, "global"]), freedom)
 
+    def derivatives(weight: NDArray) -> tuple[NDArray, NDArray]:
+        """Return the score and the information, with each time so weighted."""
+        sums = risk_sets.sums(solution.risk, design, weight)
+        information = (design.T * sums.expected) @ design
+        information -= (sums.means.T * weight[risk_sets.event]) @ sums.means
+        return (risk_sets.event * weight - sums.expected) @ design, information
 
-def with_note(table: pd.DataFrame, note: str) -> pd.DataFrame:
-    """Put a caveat in the table's top left corner, where it prints."""
-    table.attrs["note"] = table.columns.name = note
-    return table
-
-
-def _chi_squared(statistics: pd.Series, freedom: int | NDArray) -> pd.DataFrame:
-    p_values = chdtrc(freedom, statistics.clip(lower=0))
-    return pd.DataFrame({"statistic": statistics, "df": freedom, "p_value": p_values})
+    score, cross = derivatives(trend)
+    _, variance = derivatives(trend**2)
+    variance -= cross @ np.linalg.solve(solution.information, cross)
+    overall = score @ np.linalg.solve(variance, score)
+    statistics = np.append(score**2 / variance.diagonal(), overall)
+    support = _events_behind(design, solution.sums.expected)
+    crowding = (len(score) - 1) / (1.5 * risk_sets.n_events)
+    excess = np.append(1 / support, np.mean(1 / support) + crowding)
+    if patients is not None:
+        inflation = _design_effects(design, solution.sums.expected, patients)
+        statistics /= inflation
+        excess *= inflation
+    freedom = np.append(np.ones(len(score)), len(score))
+    return statistics, _upper_tail(statistics, freedom, excess)
 
 
 def _transformed_time(risk_sets: RiskSets, transform: str) -> NDArray:
@@ -94,7 +157,6 @@ def _transformed_time(risk_sets: RiskSets, transform: str) -> NDArray:
     n_earlier = n_leaving.cumsum() - n_leaving
     if transform == "rank":
         return (n_earlier + (n_leaving + 1) / 2)[step]
-    survival = np.cumprod(
-        1 - np.bincount(step, risk_sets.event) / (len(time) - n_earlier)
-    )
+    n_events = np.bincount(step, risk_sets.event)
+    survival = np.cumprod(1 - n_events / (len(time) - n_earlier))
     return 1 - np.append(1, survival)[step]

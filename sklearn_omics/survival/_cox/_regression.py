@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from sklearn_omics._core.blocks import select_columns, uncovered
+from sklearn_omics._core.blocks import select_columns
 from sklearn_omics._core.categories import match_levels, one_hot, refuse_id_columns
+from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.estimator import atomic_fit
+from sklearn_omics._core.hooks import LinearForm
+from sklearn_omics._core.linear import form_of_terms
 from sklearn_omics._core.messages import (
     check_count,
     check_number,
@@ -21,20 +24,35 @@ from sklearn_omics._core.messages import (
     warn,
 )
 from sklearn_omics._core.outcome import as_outcome
+from sklearn_omics._core.ridge.cases import patients_of
+from sklearn_omics._core.ridge.evidence import VariancePrior
 from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import Table
-from sklearn_omics.survival._cox import _inference
+from sklearn_omics.survival._cox import _tables
 from sklearn_omics.survival._cox._base import BaseCox
-from sklearn_omics.survival._cox._solver import (
-    CollinearError,
-    CoxSolution,
-    DivergenceError,
-    fit_cox,
+from sklearn_omics.survival._cox._inference import assess, drift_tests
+from sklearn_omics.survival._cox._sample import Sample
+from sklearn_omics.survival._cox._solver import CoxFit, NoMaximumError, fit_cox
+
+# On the variance of the risks, which the penalised terms share equally.
+_RISK_PRIOR = VariancePrior(median=0.2, spread=1.5)
+_REMEDY = "Remove them, merge rare categories, or leave alpha at its default."
+# These name no term, so that they are alike in every fold and show once.
+_NO_PLAIN_FIT = (
+    "CoxRegression has no finite, unique fit without a penalty, so it used "
+    "alpha='auto'. The terms are collinear, too many for the events, or include a "
+    "level without events. Pass alpha='auto' to ask for that ridge, or alpha=0 for an "
+    "error that names the terms."
+)
+_NONE_SPARED = (
+    "The terms in unpenalized= have no finite, unique fit, so CoxRegression gave them "
+    "a ridge too. They are collinear, or include a level without events. Merge rare "
+    "levels to avoid that."
 )
 
 
 class CoxRegression(BaseCox):
-    """Cox's proportional hazards model, with an optional ridge penalty.
+    """Cox's proportional hazards model, with a ridge penalty where one is needed.
 
     It maximises the partial log-likelihood less ``alpha / 2`` times the squared
     coefficients. With a penalty there may be more features than patients. Text and
@@ -42,12 +60,17 @@ class CoxRegression(BaseCox):
 
     Parameters
     ----------
-    alpha : float, default=0.0
-        The ridge penalty, in the units of the features as given.
+    alpha : float, "auto" or None, default=None
+        The ridge penalty. A number is in the units of the features as given, and zero
+        raises an error if the fit diverges. ``"auto"`` penalises the standardised
+        terms, as strongly as the marginal likelihood favours. None is no penalty, as
+        in R's ``coxph``, wherever that fit is finite and unique; elsewhere it is
+        ``"auto"``, with a warning.
     ties : {"efron", "breslow"}, default="efron"
         The rule for tied event times.
     unpenalized : str or list, default=None
-        Blocks, or columns by name or position, that the penalty spares.
+        Covariates that the penalty spares: blocks, or columns by name or position. If
+        they diverge they get a ridge after all, with a warning.
     strata : str or list, default=None
         Columns whose values, or their combinations, each get a baseline hazard in
         place of a coefficient.
@@ -59,18 +82,31 @@ class CoxRegression(BaseCox):
     Attributes
     ----------
     coef_ : ndarray of shape (n_terms,)
-        Log hazard ratios.
+        Log hazard ratios. A constant term gets zero.
     terms_ : ndarray of shape (n_terms,)
         Their names: the features, with ``column=level`` for categories.
     mean_ : ndarray of shape (n_terms,)
         The training means, at which the risk is zero.
+    levels_ : dict of int to list
+        The levels of each categorical column, by its position among those that are
+        not strata. The first is the reference.
+    alpha_ : float
+        The penalty that was used: zero for none, and for ``"auto"`` the one on the
+        standardised terms.
     log_likelihood_ : float
         The partial log-likelihood in training, without the penalty.
     null_log_likelihood_ : float
         The same with every coefficient zero.
-    training_ : named tuple
-        Training outcomes and risks, without ids and sorted by time, which
-        :meth:`score` and the survival curves need.
+    strata_ : list of list
+        The values that define each stratum. It is empty without strata.
+    strata_columns_ : ndarray of int
+        The positions of their columns.
+    risk_quantiles_ : ndarray of shape (101,)
+        The percentiles 0 to 100 of the training risks.
+    risk_std_ : float
+        Their standard deviation.
+    follow_up_quantiles_ : ndarray of shape (3,)
+        The shortest, median and longest follow-up in training.
     n_iter_ : int
         Newton steps taken.
     n_features_in_ : int
@@ -90,7 +126,7 @@ class CoxRegression(BaseCox):
 
     def __init__(
         self,
-        alpha: float = 0.0,
+        alpha: float | str | None = None,
         *,
         ties: str = "efron",
         unpenalized: Any = None,
@@ -126,72 +162,40 @@ class CoxRegression(BaseCox):
         self
             The fitted estimator.
         """
-        check_number(self.alpha, "alpha")
-        check_option(self.ties, "ties", ("efron", "breslow"))
-        check_count(self.max_iter, "max_iter")
-        check_number(self.tol, "tol", closed=False)
+        self._check_parameters()
         table = self._read_training(X)
         outcome = as_outcome(y, X)
         _refuse_missing(table)
-        self.strata_columns_ = select_columns(self.strata, table, "strata")
-        self.strata_: list[tuple] = list(dict.fromkeys(self._stratum_keys(table)))
+        risk_sets = RiskSets(*outcome, self._learn_strata(table), ties=self.ties)
+        spared = np.zeros(table.shape[1], dtype=bool)
+        spared[select_columns(self.unpenalized, table, "unpenalized")] = True
+        covariates = spared.copy()
+        covariates[covariate_columns(table, ask=None)] = True
+        covariates[self.strata_columns_] = False
+        self._covariate_columns_ = covariates.nonzero()[0]
+        self._learn_covariates(table, self._covariate_columns_)
+
         features = self._features(table)
         refuse_id_columns(features)
-        self.levels_ = features.levels
         terms, sources = one_hot(features, drop_first=True)
+        self.levels_ = features.levels
         self.terms_ = terms.names
         self.mean_ = terms.values.mean(axis=0, dtype=np.float64)
+        sample = Sample.arrange(terms.values, risk_sets, patients_of(X, y))
 
-        penalty = np.full(features.shape[1], float(self.alpha))
-        if self.unpenalized is not None:
-            spared = np.zeros(table.shape[1], dtype=bool)
-            spared[select_columns(self.unpenalized, table, "unpenalized")] = True
-            penalty[np.delete(spared, self.strata_columns_)] = 0
-        risk_sets = RiskSets(*outcome, self._strata(table), ties=self.ties)
-        solution = self._solve(terms.values, risk_sets, penalty[sources])
-
-        self.coef_, self.n_iter_ = solution.coef, solution.n_iter
-        self.log_likelihood_ = solution.log_likelihood
-        self.null_log_likelihood_ = solution.null_log_likelihood
-        self._record(risk_sets, solution.risk)
-        self.solution_ = None if penalty.any() else solution._replace(risk=np.empty(0))
-        return self
-
-    def summary(
-        self, X: Any = None, y: Any = None, *, confidence_level: float = 0.95
-    ) -> pd.DataFrame:
-        """Tabulate hazard ratios, with their intervals and Wald tests.
-
-        The tests on training data assume that the features were chosen without the
-        outcome. After supervised selection, pass independent patients.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like of shape (n_samples, n_features), default=None
-            Independent patients, on whom the terms are refitted without a penalty.
-            In a Pipeline, pass ``model[:-1].transform(X)``.
-        y : structured array or DataFrame of shape (n_samples,), default=None
-            Their outcomes.
-        confidence_level : float, default=0.95
-            The coverage of the intervals.
-
-        Returns
-        -------
-        DataFrame of shape (n_terms, 7)
-            ``coef``, ``hazard_ratio``, ``ci_low``, ``ci_high``, ``se``, ``z`` and
-            ``p_value``; for a penalised fit, only the first two. ``attrs["tests"]``
-            holds :meth:`global_tests` as a dict.
-        """
-        solution, note = self._tested(X, y)
-        if solution is None:
-            return _inference.coefficient_table(
-                self.terms_, self.coef_, None, confidence_level, note
+        solution = self._solve(sample, spared[self._kept][sources[sample.terms]])
+        if not solution.converged:
+            warn(
+                f"CoxRegression did not converge in {self.max_iter} steps. Raise "
+                "max_iter or alpha.",
+                ConvergenceWarning,
             )
-        table = _inference.coefficient_table(
-            self.terms_, solution.coef, solution.information, confidence_level, note
-        )
-        table.attrs["tests"] = _inference.global_tests(solution, note).to_dict("index")
-        return table
+        self.coef_ = np.zeros(len(sources))
+        self.coef_[sample.terms] = solution.coef
+        self.n_iter_ = solution.n_iter
+        self._tests_ = None if self.alpha_ else assess(sample, solution)
+        self._learn_curves(risk_sets, solution.risk)
+        return self
 
     def global_tests(self, X: Any = None, y: Any = None) -> pd.DataFrame:
         """Test all the terms together against none.
@@ -209,13 +213,13 @@ class CoxRegression(BaseCox):
             ``statistic``, ``df`` and ``p_value`` of the ``likelihood_ratio``,
             ``wald`` and ``score`` tests.
         """
-        solution, note = self._tested(X, y)
-        if solution is None:
+        tests, patients = self._tested(X, y)
+        if tests is None:
             raise ValueError(
                 "A penalised fit has no valid tests. Pass independent patients, refit "
                 "with alpha=0, or use permutation_test_risk."
             )
-        return _inference.global_tests(solution, note)
+        return _tables.global_table(tests, patients)
 
     def check_proportional_hazards(
         self, X: Any, y: Any, *, transform: str = "km"
@@ -238,104 +242,145 @@ class CoxRegression(BaseCox):
             ``statistic``, ``df`` and ``p_value`` of each term, and ``global``.
         """
         check_option(transform, "transform", ("km", "rank", "identity"))
-        design, risk_sets, solution = self._refit(X, y)
-        return _inference.proportional_hazards_tests(
-            self.terms_, design[risk_sets.order], solution.coef, risk_sets, transform
+        sample, solution = self._refit(X, y)
+        statistics, p_values = drift_tests(sample, solution, transform)
+        columns = {
+            "statistic": statistics,
+            "df": [1] * len(sample.terms) + [len(sample.terms)],
+            "p_value": p_values,
+        }
+        table = pd.DataFrame(columns, np.append(sample.terms, len(self.terms_)))
+        names = [*self.terms_, "global"]
+        return table.reindex(range(len(names))).set_axis(names)
+
+    def get_covariate_columns(self) -> NDArray:
+        """Say which columns are covariates.
+
+        Returns
+        -------
+        ndarray of int
+            The positions of those in `unpenalized`, in `strata` and in a clinical block.
+        """
+        return np.union1d(self._covariate_columns_, self.strata_columns_)
+
+    def get_linear_forms(self) -> list[LinearForm]:
+        """Express the risk in terms of the input columns.
+
+        Returns
+        -------
+        list of LinearForm
+            The one form that gives :meth:`predict`.
+        """
+        columns = np.arange(self.n_features_in_)[self._kept]
+        form = form_of_terms(
+            self.coef_, self.mean_, len(columns), self.levels_, drop_first=True
+        )
+        return [form.placed(columns, self.n_features_in_)]
+
+    def _check_parameters(self) -> None:
+        if self.alpha is None or isinstance(self.alpha, str):
+            check_option(self.alpha, "alpha", (None, "auto"))
+        else:
+            check_number(self.alpha, "alpha")
+        check_option(self.ties, "ties", ("efron", "breslow"))
+        check_count(self.max_iter, "max_iter")
+        check_number(self.tol, "tol", closed=False)
+
+    def _solve(self, sample: Sample, spared: NDArray) -> CoxFit:
+        """Fit as `alpha` asks, or with the nearest penalty that gives a finite fit."""
+        if self.alpha == 0:
+            return self._solve_or_refuse(sample)
+        fixed = None if self.alpha in (None, "auto") else float(self.alpha)
+        # With every term spared, or with no term at all, there is nothing to penalise.
+        if self.alpha is None or spared.all():
+            try:
+                return self._solve_plain(sample)
+            except NoMaximumError:
+                warn(_NO_PLAIN_FIT if self.alpha is None else _NONE_SPARED)
+
+        variances = np.einsum("ij,ij->j", sample.design, sample.design)
+        variances /= len(sample.design)
+        penalty = variances if fixed is None else fixed
+        if spared.any() and not spared.all():
+            try:
+                return self._solve_ridge(sample, np.where(spared, 0, penalty), fixed)
+            except NoMaximumError:
+                warn(_NONE_SPARED)
+        return self._solve_ridge(sample, np.where(spared, variances, penalty), fixed)
+
+    def _solve_or_refuse(self, sample: Sample) -> CoxFit:
+        if len(sample.terms) < len(self.terms_):
+            constant = preview(np.delete(self.terms_, sample.terms))
+            raise ValueError(f"These terms are constant: {constant}. {_REMEDY}")
+        try:
+            return self._solve_plain(sample)
+        except NoMaximumError as error:
+            cause = sample.explain(error, self.terms_)
+            raise ValueError(f"{cause} {_REMEDY}") from None
+
+    def _solve_plain(self, sample: Sample) -> CoxFit:
+        self.alpha_ = 0.0
+        return self._maximize(sample, np.zeros(len(sample.terms)))
+
+    def _solve_ridge(
+        self, sample: Sample, penalty: NDArray, fixed: float | None
+    ) -> CoxFit:
+        """Apply a `fixed` alpha's penalty, or else choose a multiple of `penalty`."""
+        if fixed is not None:
+            self.alpha_ = fixed
+            return self._maximize(sample, penalty)
+        median = _RISK_PRIOR.median / np.count_nonzero(penalty)
+        prior = _RISK_PRIOR._replace(median=median)
+        solution = self._maximize(sample.by_patient(), penalty, prior)
+        self.alpha_ = solution.strength
+        return solution._replace(risk=sample.design @ solution.coef)
+
+    def _maximize(
+        self, sample: Sample, penalty: NDArray, prior: VariancePrior | None = None
+    ) -> CoxFit:
+        return fit_cox(
+            sample.design,
+            sample.risk_sets,
+            penalty,
+            prior=prior,
+            max_iter=self.max_iter,
+            tol=self.tol,
         )
 
-    def _risk(self, X: Any) -> tuple[NDArray, NDArray | None]:
-        design, stratum = self._design(self._read(X))
-        return design @ self.coef_, stratum
+    @property
+    def _ties(self) -> str:
+        return self.ties
 
-    def _design(self, table: Table) -> tuple[NDArray, NDArray | None]:
-        _refuse_missing(table)
-        features = match_levels(self._features(table), self.levels_)
-        design = one_hot(features, drop_first=True)[0].values - self.mean_
-        if not features.complete:
-            np.nan_to_num(design, copy=False)  # unseen categories
-        return design, self._strata(table)
+    @property
+    def _kept(self) -> NDArray | slice:
+        """The columns that are not strata."""
+        if not len(self.strata_columns_):
+            return slice(None)
+        return np.delete(np.arange(self.n_features_in_), self.strata_columns_)
 
     def _features(self, table: Table) -> Table:
-        if not len(self.strata_columns_):
-            return table
-        kept = uncovered({"strata": self.strata_columns_}, table.shape[1])
-        return table.named().take(kept)
+        kept = self._kept
+        return table if isinstance(kept, slice) else table.named().take(kept)
 
-    def _stratum_keys(self, table: Table) -> list[tuple]:
-        return list(zip(*map(table.keys, self.strata_columns_), strict=True))
+    def _risk(self, table: Table) -> NDArray:
+        return self._centered_terms(table) @ self.coef_
 
-    def _strata(self, table: Table) -> NDArray | None:
-        if not len(self.strata_columns_):
-            return None
-        known = {key: number for number, key in enumerate(self.strata_)}
-        keys = self._stratum_keys(table)
-        for sample, key in zip(table.samples, keys, strict=True):
-            if key not in known:
-                raise ValueError(
-                    f"Sample '{sample}' is in stratum {preview(key)}, which training "
-                    "did not have, so it has no baseline hazard. Merge rare strata."
-                )
-        return np.array([known[key] for key in keys])
-
-    def _tested(self, X: Any, y: Any) -> tuple[CoxSolution | None, str]:
-        self._check_fitted()
-        if X is not None or y is not None:
-            return self._refit(X, y)[2], _inference.INDEPENDENT
-        if self.solution_ is None:
-            return None, _inference.PENALIZED
-        return self.solution_, _inference.ASSUMPTION
-
-    def _refit(self, X: Any, y: Any) -> tuple[NDArray, RiskSets, CoxSolution]:
-        design, stratum = self._design(self._read(X))
-        risk_sets = RiskSets(*as_outcome(y, X), stratum, ties=self.ties)
-        remedy = (
-            "Tests need an unpenalised refit, whatever alpha is; survival_calibration "
-            "tests the risk as a whole."
-        )
-        return design, risk_sets, self._solve(design, risk_sets, 0 * self.coef_, remedy)
-
-    def _solve(
-        self,
-        values: NDArray,
-        risk_sets: RiskSets,
-        penalty: NDArray,
-        remedy: str = "Remove them, merge rare categories, or penalise with alpha > 0.",
-    ) -> CoxSolution:
-        n_free = np.count_nonzero(penalty == 0)
-        if n_free >= len(values):
-            raise ValueError(
-                f"{n_free:,} unpenalised terms are too many for {len(values)} "
-                f"patients. {remedy}"
-            )
-        design = values[risk_sets.order].astype(np.float64, order="C", copy=False)
-        design -= design[0].copy()  # constant terms become exactly zero
-        design -= design.mean(axis=0)
-        try:
-            solution = fit_cox(
-                design, risk_sets, penalty, max_iter=self.max_iter, tol=self.tol
-            )
-        except CollinearError as error:
-            fault = "collinear" if len(error.columns) > 1 else "constant"
-            raise ValueError(
-                f"These terms are {fault} among the patients at risk: "
-                f"{preview(self.terms_[error.columns])}. {remedy}"
-            ) from None
-        except DivergenceError as error:
-            raise ValueError(
-                f"The fit diverges: {preview(self.terms_[error.columns])} order(s) the "
-                f"events perfectly, or mark(s) patients without any. {remedy}"
-            ) from None
-        if not solution.converged:
-            warn(
-                f"CoxRegression did not converge in {self.max_iter} steps. Raise "
-                "max_iter or alpha.",
-                ConvergenceWarning,
-            )
-        return solution
+    def _centered_terms(self, table: Table) -> NDArray:
+        features = self._features(table)
+        _refuse_missing(features)
+        features = match_levels(features, self.levels_)
+        terms, _ = one_hot(features, drop_first=True)
+        centered = terms.values - self.mean_
+        if not features.complete:
+            np.nan_to_num(centered, copy=False)  # unseen categories
+        return centered
 
 
 def _refuse_missing(table: Table) -> None:
-    if not table.complete and (missing := np.isnan(table.values)).any():
+    if table.complete:
+        return
+    missing = np.isnan(table.values)
+    if missing.any():
         raise ValueError(
             f"Input contains NaN at {table.locate(*np.argwhere(missing)[0])}, and "
             "CoxRegression needs complete rows. Put a decomposition, WithCovariates "

@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    assert_all_finite,
-    check_consistent_length,
-    column_or_1d,
-)
 
-from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding, match_levels
+from sklearn_omics._core.classes import outcome_kind
+from sklearn_omics._core.classifiers import accuracy, training_classes
+from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
-from sklearn_omics._core.ids import check_same_order
+from sklearn_omics._core.hooks import (
+    CovariatesMixin,
+    LinearForm,
+    LinearModelMixin,
+    LinearTransformerMixin,
+)
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
+from sklearn_omics._core.linear import form_of_covariates
 from sklearn_omics._core.messages import (
     check_count,
     check_number,
@@ -30,10 +32,18 @@ from sklearn_omics._core.messages import (
 )
 from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.table import Table
+from sklearn_omics._core.weights import sample_weights
 from sklearn_omics.survival._pelora._solver import find_groups
 
 
-class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
+class Pelora(
+    CovariatesMixin,
+    LinearModelMixin,
+    LinearTransformerMixin,
+    ClassifierMixin,
+    TransformerMixin,
+    OmicsEstimator,
+):
     """Group genes so that the groups' means predict a binary outcome.
 
     Groups grow one gene at a time under a penalised logistic likelihood (Dettling and
@@ -52,6 +62,7 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         outcome, or as it is.
     clinical : str or list, default=None
         Blocks or columns of covariates. They are encoded and imputed from training.
+        A block named ``clin``, ``clinical``, ``covar`` or ``covariates`` is always one.
     horizon : float or "median", default=None
         For a survival outcome: the class is an event by this time, and samples
         censored earlier are left out. ``"median"`` is that of training follow-up.
@@ -142,15 +153,15 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         table = self._read_training(X, y).named()
 
         rows, labels = self._learn_classes(X, y)
-        self.clinical_columns_ = select_columns(self.clinical, table, "clinical")
-        features = uncovered({"clinical": self.clinical_columns_}, table.shape[1])
-        table.take(features).require_numeric("Pelora, outside clinical=,")
-        self.encoding_ = CovariateEncoding.learn(table.take(self.clinical_columns_))
-        covariates = self._covariates(table)[rows]
-        genes, terms = (
-            _standardized(table.take(features).values[rows]),
-            _standardized(covariates),
+        self._clinical_columns_ = covariate_columns(
+            table, self.clinical, ask="clinical"
         )
+        self._learn_covariates(table, self._clinical_columns_)
+        self._encoding_ = CovariateEncoding.learn(table.take(self._clinical_columns_))
+        gene_columns = np.delete(np.arange(table.shape[1]), self._clinical_columns_)
+        table.take(gene_columns).require_numeric("Pelora, outside clinical=,")
+        genes = _standardized(table.take(gene_columns).values[rows])
+        terms = _standardized(self._covariates(table)[rows])
         groups, coef = find_groups(
             genes.dense(),
             terms.dense(),
@@ -168,17 +179,23 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         self.is_clinical_ = np.array([group.is_covariate for group in groups])
         self.signs_ = [np.array(group.signs) for group in groups]
         self.criteria_ = [np.array(group.criteria) for group in groups]
-        self.terms_ = [group.columns[0] for group in groups if group.is_covariate]
-        sources = self.clinical_columns_[self.encoding_.sources]
+        self._terms_ = [group.columns[0] for group in groups if group.is_covariate]
+        term_columns = self._clinical_columns_[self._encoding_.sources]
         self.groups_ = [
-            (sources if own.is_covariate else features)[own.columns] for own in groups
+            (term_columns if group.is_covariate else gene_columns)[group.columns]
+            for group in groups
         ]
-        self.mean_, self.factor_ = np.zeros((2, table.shape[1]))
-        self.mean_[features], self.factor_[features] = genes.mean, genes.factor
-        coef[1:][self.is_clinical_] *= terms.factor[self.terms_]
-        self.coef_ = coef[None, 1:]
+        self._mean_ = np.zeros(table.shape[1])
+        self._mean_[gene_columns] = genes.mean
+        self._factor_ = np.zeros(table.shape[1])
+        self._factor_[gene_columns] = genes.factor
+
+        # Covariates were standardised for the search, and are output in their units.
+        slopes = coef[1:]
+        slopes[self.is_clinical_] *= terms.factor[self._terms_]
+        self.coef_ = slopes[None]
         self.intercept_ = (
-            coef[:1] - coef[1:][self.is_clinical_] @ terms.mean[self.terms_]
+            coef[:1] - slopes[self.is_clinical_] @ terms.mean[self._terms_]
         )
         return self
 
@@ -265,13 +282,11 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         """
         self._check_fitted()
         if self.horizon_ is None:
-            check_same_order(X, y)
-            return super().score(X, y, sample_weight)
-        known, failed = _status_at(
-            self.horizon_, *as_outcome(y, X, require_event=False)
-        )
+            return accuracy(self, X, y, sample_weight)
+        outcome = as_outcome(y, X, require_event=False)
+        known, failed = _status_at(self.horizon_, *outcome)
         right = np.where(known, self.predict(X) == failed, 0.5)
-        return float(np.average(right, weights=sample_weight))
+        return float(right @ sample_weights(sample_weight, X, len(right)).shares)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
         """Name the predictors.
@@ -292,54 +307,93 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         names = np.array(
             [f"pelora{number}" for number in range(len(self.groups_))], object
         )
-        names[self.is_clinical_] = self.encoding_.names[self.terms_]
+        names[self.is_clinical_] = self._encoding_.names[self._terms_]
         return names
 
-    @property
-    def _covariate_columns(self) -> NDArray:
-        return self.clinical_columns_
+    def get_covariate_columns(self) -> NDArray:
+        """Say which columns are covariates.
+
+        Returns
+        -------
+        ndarray of int
+            Their positions.
+        """
+        return self._clinical_columns_
+
+    def get_linear_forms(self) -> list[LinearForm]:
+        """Express the log odds in terms of the input columns.
+
+        Returns
+        -------
+        list of LinearForm
+            The one form that gives :meth:`decision_function` for a complete row.
+        """
+        return [
+            self.fold_linear_form(LinearForm(self.coef_[0], self.intercept_.item()))
+        ]
+
+    def fold_linear_form(self, form: LinearForm) -> LinearForm:
+        """Express a score of the predictors in terms of the input columns.
+
+        Parameters
+        ----------
+        form : LinearForm
+            A form on the output of :meth:`transform`.
+
+        Returns
+        -------
+        LinearForm
+            The form on the input that gives the same score.
+        """
+        genes = LinearForm(np.zeros(self.n_features_in_), form.intercept)
+        for number in np.flatnonzero(~self.is_clinical_):
+            shares = self.signs_[number] / len(self.signs_[number])
+            genes.weights[self.groups_[number]] += form.weights[number] * shares
+        genes = genes.rescaled(self._factor_, -self._factor_ * self._mean_)
+        weights = np.zeros(len(self._encoding_.names))
+        weights[self._terms_] = form.weights[self.is_clinical_]
+        columns = self._clinical_columns_
+        clinical = form_of_covariates(weights, self._encoding_, len(columns))
+        return genes.plus(clinical.placed(columns, self.n_features_in_))
 
     def _covariates(self, table: Table) -> NDArray:
-        return self.encoding_.encode(table.named().take(self.clinical_columns_)).values
+        return self._encoding_.encode(
+            table.named().take(self._clinical_columns_)
+        ).values
 
     def _predictors(self, table: Table) -> NDArray:
         table.require_observed()
         predictors = np.empty((table.shape[0], len(self.groups_)))
-        if self.terms_:
-            predictors[:, self.is_clinical_] = self._covariates(table)[:, self.terms_]
+        if self._terms_:
+            predictors[:, self.is_clinical_] = self._covariates(table)[:, self._terms_]
         for number in np.flatnonzero(~self.is_clinical_):
             columns = self.groups_[number]
-            genes = match_levels(table.take(columns), {}).values - self.mean_[columns]
-            genes *= self.signs_[number] * self.factor_[columns]
-            n_observed = np.count_nonzero(genes == genes, axis=1)
+            genes = match_levels(table.take(columns), {}).values - self._mean_[columns]
+            genes *= self.signs_[number] * self._factor_[columns]
+            n_observed = np.count_nonzero(~np.isnan(genes), axis=1)
             predictors[:, number] = np.nansum(genes, axis=1) / np.maximum(n_observed, 1)
         return predictors
 
+    def _two_classes(self, X: Any, y: Any) -> tuple[NDArray, NDArray]:
+        """Return the names of the classes, and each sample's position among them."""
+        if y is not None and outcome_kind(y, X) == "survival":
+            raise ValueError(
+                "A survival outcome needs horizon=, to become two classes."
+            )
+        codes, names = training_classes(X, y)
+        if len(names) != 2:
+            raise ValueError(
+                "Only binary classification is supported, but y has "
+                f"{len(names)} classes: {preview(names)}."
+            )
+        return names, codes
+
     def _learn_classes(self, X: Any, y: Any) -> tuple[NDArray | slice, NDArray]:
         """Return the rows that have a class, and which are in the second."""
-        self.horizon_ = None
         if self.horizon is None:
-            if getattr(getattr(y, "dtype", None), "names", None) or np.shape(
-                np.asarray(y)
-            )[1:] == (2,):
-                raise ValueError(
-                    "A survival outcome needs horizon=, to become two classes."
-                )
-            if y is None:
-                raise ValueError(
-                    "Pelora requires y to be passed, but the target y is None."
-                )
-            y = column_or_1d(y, warn=True)
-            assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
-            check_consistent_length(X, y)
-            self.classes_, labels = np.unique(y, return_inverse=True)
-            if len(self.classes_) != 2:
-                raise ValueError(
-                    "Only binary classification is supported, but y has "
-                    f"{len(self.classes_)} class(es): {preview(self.classes_)}."
-                )
-            return slice(None), labels.astype(np.float64)
+            self.horizon_ = None
+            self.classes_, codes = self._two_classes(X, y)
+            return slice(None), codes.astype(np.float64)
 
         outcome = as_outcome(y, X)
         if isinstance(self.horizon, str):
@@ -352,8 +406,9 @@ class Pelora(ClassifierMixin, TransformerMixin, OmicsEstimator):
         if not 0 < failed.sum() < known.sum():
             raise ValueError(
                 f"At horizon={self.horizon_:g}, {failed.sum()} samples have had the "
-                f"event and {(known & ~failed).sum()} are known not to; both must be "
-                f"some. Follow-up runs up to {outcome.time.max():g}."
+                f"event and {(known & ~failed).sum()} are known not to. Choose a "
+                "horizon with samples of both kinds; follow-up runs up to "
+                f"{outcome.time.max():g}."
             )
         self.classes_ = np.array([0, 1])
         return known, failed[known].astype(np.float64)
@@ -368,7 +423,8 @@ def _status_at(
 
 def _standardized(values: NDArray) -> Standardized:
     """Standardise with n - 1 in the variance, as supclust does."""
-    moments, n_samples = column_moments(values), len(values)
+    moments = column_moments(values)
+    n_samples = len(values)
     factor = reciprocal(
         moments.std * np.sqrt(moments.observed * n_samples / (n_samples - 1))
     )

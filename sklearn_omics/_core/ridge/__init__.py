@@ -1,0 +1,1 @@
+"""Ridge penalties chosen by marginal likelihood, for survival and for classes."""

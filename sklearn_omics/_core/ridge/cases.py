@@ -1,0 +1,32 @@
+"""The independent cases of a training table.
+
+A patient's second row is predicted perfectly from the first. The evidence would take
+that for signal, and choose far too weak a penalty, so such rows are averaged.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.ids import has_ids
+from sklearn_omics._core.patients import has_repeats, patient_codes
+
+
+def patients_of(X: Any, y: Any) -> NDArray:
+    """Number the patients. After a step that returns an array, only `y` has ids."""
+    return patient_codes(X if has_ids(X) else y)
+
+
+def case_codes(patients: NDArray, *outcomes: NDArray | None) -> NDArray:
+    """Number the rows that share a patient and an outcome, in order of appearance.
+
+    A tumour and its patient's normal tissue, in two classes, stay apart.
+    """
+    if not has_repeats(patients):
+        return np.arange(len(patients))
+    keys = [patients, *(values for values in outcomes if values is not None)]
+    return pd.MultiIndex.from_arrays(keys).factorize()[0]

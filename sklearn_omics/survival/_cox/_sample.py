@@ -1,0 +1,67 @@
+"""Patients and their terms, arranged as the Cox solver takes them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklearn_omics._core.messages import preview
+from sklearn_omics._core.patients import first_rows, has_repeats, mean_by_patient
+from sklearn_omics._core.ridge.cases import case_codes
+from sklearn_omics._core.risk_sets import RiskSets
+from sklearn_omics.survival._cox._solver import (
+    CollinearError,
+    NoMaximumError,
+    TooManyTermsError,
+)
+
+
+class Sample(NamedTuple):
+    """The terms that vary, centred and in the order of the risk sets."""
+
+    terms: NDArray  # their positions among all the terms
+    design: NDArray
+    risk_sets: RiskSets
+    patients: NDArray | None  # each row's patient, if any has several rows
+
+    @classmethod
+    def arrange(cls, values: NDArray, risk_sets: RiskSets, patients: NDArray) -> Sample:
+        """Arrange complete values, whose rows are in the caller's order."""
+        design = values[risk_sets.order].astype(np.float64, order="C", copy=False)
+        design -= design[0].copy()  # constant terms become exactly zero
+        terms = np.flatnonzero(design.any(axis=0))
+        if len(terms) < design.shape[1]:
+            design = design.take(terms, axis=1)
+        design -= design.mean(axis=0)
+        ordered = patients[risk_sets.order] if has_repeats(patients) else None
+        return cls(terms, design, risk_sets, ordered)
+
+    def by_patient(self) -> Sample:
+        """Average each patient's rows, which would otherwise pass for replication."""
+        if self.patients is None:
+            return self
+        rows = self.risk_sets
+        cases = case_codes(self.patients, rows.event, rows.time, rows.stratum)
+        first = first_rows(cases)
+        stratum = None if rows.stratum is None else rows.stratum[first]
+        merged = RiskSets(rows.event[first], rows.time[first], stratum, ties=rows.ties)
+        design = mean_by_patient(self.design, cases)[merged.order]
+        return Sample(self.terms, design, merged, None)
+
+    def explain(self, error: NoMaximumError, names: NDArray) -> str:
+        """Say why the likelihood has no single maximum; `names` has all the terms."""
+        if isinstance(error, TooManyTermsError):
+            return (
+                f"{len(error.columns):,} unpenalised terms are too many for "
+                f"{len(self.design)} patients."
+            )
+        culprits = preview(names[self.terms[error.columns]])
+        if isinstance(error, CollinearError):
+            fault = "collinear" if len(error.columns) > 1 else "constant"
+            return f"These terms are {fault} among the patients at risk: {culprits}."
+        return (
+            "The fit diverges, because these terms order the events perfectly or mark "
+            f"patients without any: {culprits}."
+        )

@@ -1,0 +1,71 @@
+"""The tables of a Cox model's hazard ratios and tests."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from sklearn_omics.survival._cox._inference import GLOBAL_TESTS, CoxTests
+
+
+class Patients(NamedTuple):
+    """Whom a table was estimated on: in a cell of it, and in its heading."""
+
+    label: str
+    caveat: str
+
+
+TRAINING = Patients("in training", "p-values assume terms chosen without the outcome")
+INDEPENDENT = Patients("on new patients", "refitted on independent patients")
+
+
+def penalized_table(terms: NDArray, coef: NDArray) -> pd.DataFrame:
+    """Tabulate hazard ratios that have no tests."""
+    with np.errstate(over="ignore"):
+        table = pd.DataFrame({"coef": coef, "hazard_ratio": np.exp(coef)}, terms)
+    return _headed(table, "no p-values: a penalty makes them false")
+
+
+def tested_table(
+    terms: NDArray, tests: CoxTests, patients: Patients, confidence_level: float
+) -> pd.DataFrame:
+    """Tabulate hazard ratios with their intervals and tests."""
+    coef = tests.coef
+    z = coef / tests.errors
+    margin = ndtri(0.5 + confidence_level / 2) * tests.errors * tests.widening
+    methods = np.where(tests.widening > 1, "likelihood ratio", "Wald")
+    with np.errstate(over="ignore"):
+        columns = {
+            "coef": coef,
+            "hazard_ratio": np.exp(coef),
+            "ci_low": np.exp(coef - margin),
+            "ci_high": np.exp(coef + margin),
+            "se": tests.errors,
+            "z": z,
+            "p_value": 2 * ndtr(-np.abs(z) / tests.widening),
+            "model_p_value": tests.p_values[0],
+            "test": [f"{method} {patients.label}" for method in methods],
+        }
+    table = pd.DataFrame(columns, terms[tests.terms]).reindex(terms)
+    table.attrs["tests"] = global_table(tests, patients).to_dict("index")
+    return _headed(table, patients.caveat)
+
+
+def global_table(tests: CoxTests, patients: Patients) -> pd.DataFrame:
+    """Tabulate the three tests of all terms against none."""
+    columns = {
+        "statistic": tests.statistics,
+        "df": len(tests.terms),
+        "p_value": tests.p_values,
+    }
+    return _headed(pd.DataFrame(columns, GLOBAL_TESTS), patients.caveat)
+
+
+def _headed(table: pd.DataFrame, caveat: str) -> pd.DataFrame:
+    """Put a caveat in the table's top left corner, where it prints."""
+    table.columns.name = caveat
+    return table
