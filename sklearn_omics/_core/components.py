@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_omics._core.blocks import Blocks
 from sklearn_omics._core.categories import one_hot
 from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import Components, ComponentsMixin
@@ -44,6 +45,14 @@ class TableDecomposition(ComponentsMixin, OmicsEstimator):
     def _standardized(self, table: Table) -> tuple[Standardized, NDArray]:
         """Centre and weigh a table's terms as the model does; give each one's column."""
         return centered_terms(table)
+
+    def _term_patterns(self, sources: NDArray) -> NDArray | None:
+        """Return what a score of one adds to each term, if the model says so."""
+        return None
+
+    def _model_blocks(self) -> Blocks | None:
+        """Return the columns of each block, if the model has blocks of its own."""
+        return None
 
 
 def centered_terms(table: Table) -> tuple[Standardized, NDArray]:
@@ -111,6 +120,30 @@ class FittedComponents:
         if isinstance(self.estimator, TableDecomposition):
             return self.estimator._standardized(table)
         return centered_terms(table)
+
+    def patterns(self, sources: NDArray) -> NDArray | None:
+        """Return what a score of one adds to each term, before it is weighed.
+
+        The result is components x terms, or None for a model that rebuilds nothing.
+        """
+        from sklearn_omics._core import sklearn_steps
+
+        if isinstance(self.estimator, TableDecomposition):
+            return self.estimator._term_patterns(sources)
+        if isinstance(self.estimator, ComponentsMixin):
+            return None
+        return sklearn_steps.patterns(self.estimator)
+
+    @property
+    def blocks(self) -> Blocks | None:
+        """Return the columns of each block, if the model has blocks of its own."""
+        if isinstance(self.estimator, TableDecomposition):
+            return self.estimator._model_blocks()
+        return None
+
+    def feature_names(self) -> NDArray:
+        """Name the columns that reach the decomposition."""
+        return self._visit.input_names()
 
     def require(self, kind: type[Model]) -> Model:
         """Return the decomposition, for work that only one kind allows."""

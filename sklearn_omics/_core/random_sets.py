@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,16 @@ def draw_sets(
     return np.array([rng.choice(n_genes, size, replace=False) for _ in range(n_sets)])
 
 
+def size_grid(sizes: NDArray) -> list[int]:
+    """Choose among the sizes, with both extremes, so that each has one close by."""
+    distinct = np.unique(sizes).tolist()
+    grid = distinct[:1]
+    for size, following in pairwise([*distinct[1:], np.inf]):
+        if following > _GRID_RATIO * grid[-1]:
+            grid.append(size)
+    return grid
+
+
 def size_matched_nulls(
     statistic: Callable[[NDArray], NDArray],
     sizes: NDArray,
@@ -32,21 +43,18 @@ def size_matched_nulls(
     `statistic` maps sets in rows to one row each. Where sizes are many, nulls are
     drawn on a grid of them, and their quantiles are interpolated.
     """
-    distinct = np.unique(sizes)
-    if not len(distinct):
+    grid = size_grid(sizes)
+    if not grid:
         return
-    grid = [distinct[0]]
-    for size, following in zip(distinct[1:], [*distinct[2:], np.inf], strict=False):
-        if following > _GRID_RATIO * grid[-1]:
-            grid.append(size)
     sets = draw_sets(n_genes, grid[-1], n_random, rng)
     nulls = [np.sort(statistic(sets[:, :size]), axis=0) for size in grid]
-    for size in distinct:
+    for size in np.unique(sizes):
         place = np.interp(np.log(size), np.log(grid), np.arange(len(grid)))
-        lower, share = int(place), place % 1
+        lower = int(place)
+        fraction = place - lower
         null = nulls[lower]
-        if share:
-            null = (1 - share) * null + share * nulls[lower + 1]
+        if fraction:
+            null = (1 - fraction) * null + fraction * nulls[lower + 1]
         yield np.flatnonzero(sizes == size), null
 
 

@@ -81,6 +81,18 @@ def has_components(step: Any) -> bool:
     return hasattr(step, "components_")
 
 
+def patterns(step: Any) -> NDArray | None:
+    """Return what a score of one on each component adds to the rebuilt features."""
+    if isinstance(step, decomposition.FactorAnalysis):
+        return step.components_
+    if not hasattr(step, "inverse_transform"):
+        return None
+    n_components = len(step.components_)
+    # The first row has no score at all, and so rebuilds the mean.
+    rebuilt = np.asarray(step.inverse_transform(np.eye(n_components + 1)[:, 1:]))
+    return rebuilt[1:] - rebuilt[0]
+
+
 def linear_forms(final: Any) -> list[LinearForm] | None:
     """Return the forms of a linear classifier's decision function, or else None."""
     if not isinstance(final, _LINEAR_CLASSIFIERS):

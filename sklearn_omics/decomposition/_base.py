@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from sklearn_omics._core.blocks import covering_blocks
+from sklearn_omics._core.blocks import Blocks, covering_blocks
 from sklearn_omics._core.categories import match_levels, one_hot
 from sklearn_omics._core.cohort import align_cohort
 from sklearn_omics._core.completion import (
@@ -279,14 +279,26 @@ class LinearDecomposition(BaseDecomposition):
 
     def _standardized(self, table: Table) -> tuple[Standardized, NDArray]:
         terms, sources = centered_terms(table)
-        factor = terms.factor * self._modelled_terms()[sources]
-        return replace(terms, factor=factor * reciprocal(self.scale_[sources])), sources
+        places = self._places_of_terms(sources)
+        factor = terms.factor * self._modelled_terms()[places]
+        return replace(terms, factor=factor * reciprocal(self.scale_[places])), sources
+
+    def _term_patterns(self, sources: NDArray) -> NDArray:
+        return self.components_[:, self._places_of_terms(sources)]
+
+    def _places_of_terms(self, sources: NDArray) -> NDArray:
+        """Find the terms in ``components_``, whose columns are terms or features."""
+        one_a_term = self.components_.shape[1] == len(sources)
+        return np.arange(len(sources)) if one_a_term else sources
+
+    def _model_blocks(self) -> Blocks | None:
+        return getattr(self, "blocks_", None)
 
     def _learn_scorers(
         self, design: Standardized, table: Table, weights: NDArray
     ) -> None:
         """Prepare to score rows with gaps, from the weights of a standardised row."""
-        blocks = getattr(self, "blocks_", None) or covering_blocks(table)
+        blocks = self._model_blocks() or covering_blocks(table)
         columns = [part[design.factor[part] > 0] for part in blocks.values()]
         self.scorers_ = scorers_of_weights(design, scoring_groups(columns), weights)
 

@@ -14,6 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
 from sklearn_omics._core.components import FittedComponents
+from sklearn_omics._core.correlation import rank_rows
 from sklearn_omics._core.folds import take_rows
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.linalg import (
@@ -27,8 +28,7 @@ from sklearn_omics._core.models import last_step
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.table import as_table, consolidated
-from sklearn_omics.interpret._drivers._correlation import rank_rows
-from sklearn_omics.interpret._genes import component_genes
+from sklearn_omics.interpret import component_genes
 from sklearn_omics.model_selection._risk import PermutationTest
 
 
@@ -220,12 +220,12 @@ def _represent(
     table, scores = FittedComponents(model).read(X)
     if scores.empty:
         return scores
-    genes = component_genes(model)
-    chosen = genes.members[
+    best = scores.columns[
         _separation(scores.to_numpy()[train], classes[train]).argmax()
     ]
-    codes = np.array([genes.index.lookup.get(name, -1) for name in table.names])
-    return table.values[:, np.append(chosen, False)[codes]]
+    genes = component_genes(model)
+    features = genes.loc[genes["component"] == best, "feature"]
+    return table.values[:, pd.Index(table.names).isin(features)]
 
 
 def _cluster_without(

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from sklearn_omics._core.components import component_scores
+from sklearn_omics._core.correlation import correlate, rank_rows
 from sklearn_omics._core.ids import rows_for
-from sklearn_omics._core.messages import component_name
-from sklearn_omics.interpret._drivers._locality import GenomicDensity
-from sklearn_omics.interpret._drivers._scan import Scan
+from sklearn_omics.interpret import copy_number_scan, local_enrichment_profile
 from sklearn_omics.plotting._base import (
     BLUE,
     GREY,
@@ -86,11 +85,10 @@ class LocalEnrichmentDisplay(Display):
         LocalEnrichmentDisplay
             The display, drawn.
         """
-        genome = GenomicDensity(estimator, positions, bandwidth, **selection)
-        name = component_name(genome.names.tolist(), component)
-        row = genome.names.tolist().index(name)
-        genes = genome.loci.to_frame(genome.genes).iloc[genome.sets[row]]
-        return cls(genome.profile(row), genes, str(name)).plot(ax)
+        profile, genes = local_enrichment_profile(
+            estimator, positions, component=component, bandwidth=bandwidth, **selection
+        )
+        return cls(profile, genes, str(profile["component"].iloc[0])).plot(ax)
 
     def _layout(self) -> dict[str, Any]:
         return {"figsize": (9, 2.8)}
@@ -171,9 +169,9 @@ class CopyNumberScanDisplay(Display):
             The display, drawn.
         """
         scores = pick_components(component_scores(estimator, X), [component])
-        scan = Scan.of(scores, copy_number, positions, "spearman")
-        probes = np.arange(len(scan.probes))
-        return cls(scan.tabulate(0 * probes, probes)).plot(ax)
+        return cls(copy_number_scan(scores, copy_number, positions, per="probe")).plot(
+            ax
+        )
 
     def _layout(self) -> dict[str, Any]:
         return {"figsize": (9, 2.8)}
@@ -256,8 +254,8 @@ class FactorAssociationDisplay(Display):
         """
         scores = pick_components(component_scores(estimator, X), [component])
         table = rows_for(measurements, scores, "measurements")
-        scan = Scan.of(scores, table, None, "spearman")
-        best = int(np.nan_to_num(np.abs(scan.correlation)).argmax())
+        ranks = (rank_rows(each.to_numpy(float).T) for each in (scores, table))
+        best = int(np.nan_to_num(np.abs(correlate(*ranks)[0])).argmax())
         return cls(scores.iloc[:, 0], table.iloc[:, best].set_axis(scores.index)).plot(
             ax
         )

@@ -81,7 +81,9 @@ def test_the_peak_ignores_spelling_order_and_blocks(driven):
         chromosome=lambda p: "chr" + p["chromosome"].astype(str)
     )
     prefixed = SparseFactorModel().fit(expression.add_prefix("expr:"))
-    pd.testing.assert_series_equal(local_enrichment(prefixed, respelt).iloc[1], peak)
+    again = local_enrichment(prefixed, respelt).iloc[1]
+    assert again["block"] == "expr"
+    pd.testing.assert_series_equal(again.drop("block"), peak.drop("block"))
     assert (
         local_enrichment(PCA(2).fit(expression), positions, n_top=30)["p_value"][1]
         < 1e-3

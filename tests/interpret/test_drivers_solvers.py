@@ -8,14 +8,13 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from sklearn_omics._core.correlation import correlate, rank_rows
 from sklearn_omics._core.random_sets import draw_sets
-from sklearn_omics.interpret._drivers._correlation import (
-    correlate,
+from sklearn_omics.interpret._drivers._density import LocusDensity
+from sklearn_omics.interpret._drivers._p_values import (
     correlation_p_value,
     critical_correlation,
-    rank_rows,
 )
-from sklearn_omics.interpret._drivers._density import LocusDensity
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 

@@ -372,6 +372,19 @@ class MultipleFactorAnalysis(ImputingDecomposition):
                 expected[:, column] = probabilities.argmax(axis=1)
         return expected
 
+    def _unbalanced_loadings(self) -> NDArray:
+        """Return the loadings without the blocks' weights: components x terms."""
+        loadings = self.components_.copy()
+        sources = self._term_sources()
+        for name, columns in self.blocks_.items():
+            loadings[:, np.isin(sources, columns)] *= (
+                self.block_eigenvalues_[name] ** 0.5
+            )
+        return loadings
+
+    def _term_patterns(self, sources: NDArray) -> NDArray:
+        return self._unbalanced_loadings() * self.scale_
+
     def _split_blocks(self, table: Table) -> tuple[Blocks, Blocks]:
         blocks = resolve_blocks(self.blocks, table)
         passive = [] if self.supplementary is None else as_list(self.supplementary)

@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.random_sets import size_matched_nulls, tail_p_values
-from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import as_table
-from sklearn_omics.interpret._genes import component_genes
+from sklearn_omics.interpret._drivers._blocks import best_block
+from sklearn_omics.interpret._genes import read_genes, read_weights
+
+_EIGENVALUE_TOLERANCE = 1e-8
+_TIE = 1e-6  # Shares this close are equal within that tolerance.
 
 
 def coherence_test(
@@ -32,7 +36,8 @@ def coherence_test(
 
     The share of their variance on their first principal component is compared with
     that of random sets of equal size. Shuffling samples would be too weak a null:
-    nearly any set of real genes beats it.
+    nearly any set of real genes beats it. Each block of `X` is tested by itself, and
+    each component's best is reported, with Bonferroni's correction.
 
     Parameters
     ----------
@@ -43,7 +48,7 @@ def coherence_test(
         A cohort that did not choose the genes, on any scale. A missing value counts
         as its feature's mean.
     block : str, default=None
-        The block of `X` to use, if it has several.
+        The block of `X` to use. It is needed if several measure the same genes.
     n_top : int, default=None
         Take this many genes of each component, as in :func:`local_enrichment`.
     n_random : int, default=200
@@ -55,9 +60,9 @@ def coherence_test(
     Returns
     -------
     DataFrame
-        One row a ``component``: ``n_genes`` found, their ``share``, the ``expected``
-        share, ``p_value`` and ``p_adjusted`` (Benjamini-Hochberg). Fewer than two
-        genes get no test.
+        One row a ``component``: the ``block``, the ``n_genes`` found there, their
+        ``share``, the ``expected`` share, ``p_value`` and ``p_adjusted``
+        (Benjamini-Hochberg). Fewer than two genes get no test.
 
     Examples
     --------
@@ -69,51 +74,62 @@ def coherence_test(
     >>> (table["p_adjusted"] < 0.01).tolist()
     [True, True, True]
     """
-    from sklearn_omics._core.set_spectra import set_spectra
-
     check_count(n_random, "n_random")
     table = as_table(X, min_samples=3).named()
     columns = GeneIndex(table.names, block).columns
     table = table.take(columns[table.is_numeric[columns]])
     moments = column_moments(table.values, complete=table.complete)
     varying = np.flatnonzero(moments.std > 0)
-    measured = GeneIndex(table.names[varying])
+    universe = table.names[varying]
+    measured = GeneIndex(universe)
     if len(measured) < len(varying):
         raise ValueError("X measures some genes in several blocks. Choose one: block=.")
-    genes = component_genes(
-        components,
-        universe=table.names[varying],
-        n_top=n_top,
-        widen=not is_model(components),
-    )
+    if is_model(components):
+        # A gene that the model never saw could not have been chosen.
+        genes = read_weights(components, universe=universe, n_top=n_top, widen=False)
+    else:
+        genes = read_genes(components, universe=universe, n_top=n_top)
+
+    chosen = np.zeros((len(genes.names), len(genes.index)), dtype=bool)
+    for source, marked in zip(genes.blocks, genes.choose(genes.blocks), strict=True):
+        chosen[:, source.codes] |= marked
     columns = varying[[measured.lookup[gene] for gene in genes.index.genes]]
     lengths = moments.std * np.sqrt(moments.observed * table.shape[0])
     unit = Standardized(
         table.values, moments.mean, reciprocal(lengths), None, table.complete
     )
-    profiles = np.ascontiguousarray(unit.take(columns).dense().T)
+    rng = make_rng(random_state)
+    tests = {}
+    for name, block_columns in covering_blocks(table).items():
+        in_block = np.isin(columns, block_columns)
+        if in_block.any():
+            profiles = np.ascontiguousarray(unit.take(columns[in_block]).dense().T)
+            tests[name] = _test_block(profiles, chosen[:, in_block], n_random, rng)
+    return best_block(genes.names, pd.concat(tests, names=["block"]).reset_index(0))
+
+
+def _test_block(
+    profiles: NDArray, chosen: NDArray, n_random: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Test each row of `chosen`, given every gene's centred profile of unit length."""
+    from sklearn_omics._core.set_spectra import set_spectra
 
     def shares(sets: NDArray) -> NDArray:
-        bounds = np.arange(0, sets.size + 1, sets.shape[1])
-        return set_spectra(profiles, bounds, sets.ravel(), 1e-8)[0] / sets.shape[1]
+        size = sets.shape[1]
+        bounds = np.arange(0, sets.size + 1, size)
+        first, _ = set_spectra(profiles, bounds, sets.ravel(), _EIGENVALUE_TOLERANCE)
+        return first / size
 
-    sizes = genes.members.sum(axis=1)
+    sizes = chosen.sum(axis=1)
+    tested = np.flatnonzero(sizes > 1)
     share, expected, p_value = np.full((3, len(sizes)), np.nan)
-    tested, rng = np.flatnonzero(sizes > 1), make_rng(random_state)
     for row in tested:
-        share[row] = shares(genes.members[row].nonzero()[0][None])[0]
-    for rows, null in size_matched_nulls(
-        shares, sizes[tested], len(columns), n_random, rng
-    ):
-        expected[tested[rows]] = null.mean()
-        p_value[tested[rows]] = tail_p_values(share[tested[rows]], null, 1e-6)
+        share[row] = shares(np.flatnonzero(chosen[row])[None])[0]
+    nulls = size_matched_nulls(shares, sizes[tested], len(profiles), n_random, rng)
+    for places, null in nulls:
+        rows = tested[places]
+        expected[rows] = null.mean()
+        p_value[rows] = tail_p_values(share[rows], null, _TIE)
     return pd.DataFrame(
-        {
-            "component": genes.names,
-            "n_genes": sizes,
-            "share": share,
-            "expected": expected,
-            "p_value": p_value,
-            "p_adjusted": adjust_p_values(p_value),
-        }
+        {"n_genes": sizes, "share": share, "expected": expected, "p_value": p_value}
     )

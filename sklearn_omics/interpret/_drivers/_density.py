@@ -41,10 +41,12 @@ class LocusDensity:
     """
 
     def __init__(self, chromosome: NDArray, position: NDArray, bandwidth: float):
-        self.chromosome, self.position = chromosome, position
+        self.chromosome = chromosome
+        self.position = position
         n_points = max(round(_POINTS_PER_BANDWIDTH / bandwidth), 2)
         bounds = np.searchsorted(chromosome, np.arange(chromosome[-1] + 2))
-        first, last = position[bounds[:-1]], position[bounds[1:] - 1]
+        first = position[bounds[:-1]]
+        last = position[bounds[1:] - 1]
         self.grid = np.linspace(first, last, n_points, axis=1)
         self.kernel = np.empty((len(position), n_points), dtype=np.float32)
         self.mean = np.empty(self.grid.shape)
@@ -89,8 +91,10 @@ class LocusDensity:
         together cost little more than the largest.
         """
         null = {size: np.empty(n_sets) for size in sorted(set(sizes))}
+        if not null:
+            return null
         batch_size = max(_CELLS_PER_BATCH // self.mean.size, 1)
-        for first in range(0, n_sets if null else 0, batch_size):
+        for first in range(0, n_sets, batch_size):
             count = min(batch_size, n_sets - first)
             sets = draw_sets(len(self.position), max(null), count, rng)
             observed = np.zeros((count, *self.mean.shape), dtype=np.float32)
@@ -103,6 +107,7 @@ class LocusDensity:
         return null
 
     def _sums(self, sets: NDArray) -> NDArray:
+        """Add up the kernels of each row's loci: sets by chromosomes by grid points."""
         n_chromosomes = len(self.grid)
         rows = self.chromosome[sets] + n_chromosomes * np.arange(len(sets))[:, None]
         incidence = sparse.coo_array(
@@ -113,6 +118,6 @@ class LocusDensity:
 
 
 def _deviance(observed: NDArray, expected: NDArray) -> NDArray:
-    """Half the Poisson deviance of an excess; zero for a shortfall."""
+    """Return half the Poisson deviance of an excess, and zero for a shortfall."""
     observed = np.maximum(observed, expected)
     return observed * (np.log(observed / expected) - 1) + expected

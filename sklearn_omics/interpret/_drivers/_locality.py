@@ -6,51 +6,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sklearn_omics._core.genome import Loci, check_positions
-from sklearn_omics._core.messages import check_count, check_number
+from sklearn_omics._core.messages import check_count, check_number, component_name
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.random_sets import tail_p_values
-from sklearn_omics._core.stats import adjust_p_values
+from sklearn_omics.interpret._drivers._blocks import best_block
 from sklearn_omics.interpret._drivers._density import LocusDensity
-from sklearn_omics.interpret._genes import component_genes
+from sklearn_omics.interpret._genes import read_genes
 
-_COLUMNS = ["chromosome", "position", "start", "end", "n_local", "ratio", "statistic"]
-
-
-class GenomicDensity:
-    """The components' located genes, and their density along the genome."""
-
-    def __init__(
-        self, components: Any, positions: Any, bandwidth: float, **selection: Any
-    ) -> None:
-        check_number(bandwidth, "bandwidth", 0.002, 1)
-        weighted = is_model(components) or isinstance(components, pd.DataFrame)
-        if selection.get("universe") is None and not weighted:
-            selection["universe"] = check_positions(positions).index
-        genes = component_genes(components, **selection)
-        self.names, self.genes = genes.names, genes.index.genes
-        self.loci = Loci.find(positions, genes.index.genes, genes.index.lookup)
-        self.sets = [
-            np.flatnonzero(row) for row in genes.members[:, self.loci.features]
-        ]
-        self.density = LocusDensity(self.loci.chromosome, self.loci.position, bandwidth)
-
-    def profile(self, row: int) -> pd.DataFrame:
-        """Tabulate one component's ratio and statistic on the grid."""
-        if not len(self.sets[row]):
-            raise ValueError(f"Component '{self.names[row]}' has no located gene.")
-        ratio, deviance = self.density.profile(self.sets[row])
-        codes = np.arange(len(ratio)).repeat(ratio.shape[1])
-        return pd.DataFrame(
-            {
-                "chromosome": pd.Categorical.from_codes(codes, self.loci.chromosomes),
-                "position": self.density.grid.ravel(),
-                "ratio": ratio.ravel(),
-                "statistic": deviance.ravel(),
-            }
-        )
+BANDWIDTH = 0.05
+N_RANDOM = 999
+_PEAK = ["chromosome", "position", "start", "end", "n_local", "ratio", "statistic"]
+_FLOAT32_TIE = 1e-4  # The null is summed in single precision.
 
 
 def local_enrichment(
@@ -71,6 +41,10 @@ def local_enrichment(
     Lucas, Kung and Chi call a ratio above 3 local, but nearly every random set of 200
     genes or fewer passes that. The test here compares the peak with random sets.
 
+    The genes are those of :func:`component_genes`, from the blocks that `positions`
+    locates. Blocks that measure different genes are tested apart, and each component's
+    best is reported, with Bonferroni's correction.
+
     Parameters
     ----------
     components : estimator, DataFrame, mapping or list
@@ -84,8 +58,8 @@ def local_enrichment(
     block : str, default=None
         Use this block's features only.
     n_top : int, default=None
-        Take this many genes of each component. By default its members (the 300
-        strongest), where the method has any, and else 50 or a fifth of the genes.
+        Take this many genes of each component. By default these are its members (the
+        300 strongest) if the method has any, and otherwise 50 or a fifth of the genes.
     probe_to_gene : mapping or Series, default=None
         The gene of each probe, so that a gene's probes count once.
     bandwidth : float, default=0.05
@@ -98,10 +72,10 @@ def local_enrichment(
     Returns
     -------
     DataFrame
-        One row a ``component``: ``n_genes`` located; the peak's ``chromosome`` and
-        ``position``; the ``start``, ``end`` and number (``n_local``) of the genes
-        under it; its ``ratio`` and ``statistic``; ``p_value`` and ``p_adjusted``
-        (Benjamini-Hochberg).
+        One row a ``component``: the ``block``, and its ``n_genes`` located; the peak's
+        ``chromosome`` and ``position``; the ``start``, ``end`` and number (``n_local``)
+        of the genes under it; its ``ratio`` and ``statistic``; ``p_value`` and
+        ``p_adjusted`` (Benjamini-Hochberg).
 
     Examples
     --------
@@ -116,7 +90,7 @@ def local_enrichment(
     ('2', True)
     """
     check_count(n_random, "n_random")
-    genome = GenomicDensity(
+    located = LocatedGenes(
         components,
         positions,
         bandwidth,
@@ -125,26 +99,191 @@ def local_enrichment(
         n_top=n_top,
         probe_to_gene=probe_to_gene,
     )
-    loci, sizes = genome.loci, [len(members) for members in genome.sets]
-    nulls = genome.density.null_deviances(
-        [size for size in sizes if size], n_random, make_rng(random_state)
+    return located.test(n_random, make_rng(random_state))
+
+
+def local_enrichment_profile(
+    components: Any,
+    positions: pd.DataFrame,
+    *,
+    component: Any = 0,
+    universe: Any = None,
+    block: Any = None,
+    n_top: int | None = None,
+    probe_to_gene: Any = None,
+    bandwidth: float = 0.05,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give the curve along the genome whose peak :func:`local_enrichment` tests.
+
+    Parameters
+    ----------
+    components : estimator, DataFrame, mapping or list
+        A fitted decomposition or Pipeline, weights with features in the index, named
+        gene lists, or one list.
+    positions : DataFrame
+        By feature or gene: ``chromosome``, and ``position`` or ``start`` and ``end``.
+    component : int or str, default=0
+        The number or the name of the component.
+    universe : list of str, default=None
+        The genes that were measured, as in :func:`local_enrichment`.
+    block : str, default=None
+        Use this block's features. By default it is the block with the best test.
+    n_top : int, default=None
+        Take this many genes of the component, as in :func:`local_enrichment`.
+    probe_to_gene : mapping or Series, default=None
+        The gene of each probe, so that a gene's probes count once.
+    bandwidth : float, default=0.05
+        The Gaussian kernel's SD, as a share of the chromosome.
+
+    Returns
+    -------
+    profile : DataFrame
+        One row a point of a grid: the ``component``, ``chromosome``, ``position``,
+        ``ratio`` and ``statistic``. The peak is the point of the largest statistic.
+    genes : DataFrame
+        The ``chromosome`` and ``position`` of the component's genes, by name.
+
+    Examples
+    --------
+    >>> from sklearn_omics.datasets import make_amplicons
+    >>> from sklearn_omics.interpret import local_enrichment_profile
+    >>> data = make_amplicons(random_state=0)
+    >>> profile, genes = local_enrichment_profile(data.genes, data.positions)
+    >>> len(genes), bool(profile["ratio"].max() > 3)
+    (75, True)
+    """
+    located = LocatedGenes(
+        components,
+        positions,
+        bandwidth,
+        universe=universe,
+        block=block,
+        n_top=n_top,
+        probe_to_gene=probe_to_gene,
     )
-    rows = {}
-    for row in np.flatnonzero(sizes):
-        peak = genome.density.peak(genome.sets[row])
-        rows[row] = (
-            loci.chromosomes[peak.chromosome],
-            peak.position,
-            loci.start[peak.loci].min(),
-            loci.end[peak.loci].max(),
-            len(peak.loci),
-            peak.ratio,
-            peak.deviance,
-            # The null is in float32, so ties are wide.
-            float(
-                tail_p_values(np.array(peak.deviance), np.sort(nulls[sizes[row]]), 1e-4)
-            ),
-        )
-    peaks = pd.DataFrame(list(rows.values()), list(rows), [*_COLUMNS, "p_value"])
-    table = pd.DataFrame({"component": genome.names, "n_genes": sizes}).join(peaks)
-    return table.assign(p_adjusted=adjust_p_values(table["p_value"]))
+    names = located.names.tolist()
+    name = component_name(names, component)
+    row = names.index(name)
+    track = next(iter(located.tracks.values()))
+    if len(located.tracks) > 1:
+        track = located.tracks[located.test(N_RANDOM, make_rng(0)).at[row, "block"]]
+    members = track.sets[row]
+    if not len(members):
+        raise ValueError(f"Component '{name}' has no located gene.")
+    ratio, deviance = track.density.profile(members)
+    codes = np.arange(len(ratio)).repeat(ratio.shape[1])
+    profile = {
+        "component": name,
+        "chromosome": pd.Categorical.from_codes(codes, track.loci.chromosomes),
+        "position": track.density.grid.ravel(),
+        "ratio": ratio.ravel(),
+        "statistic": deviance.ravel(),
+    }
+    return pd.DataFrame(profile), track.loci.to_frame(located.genes).iloc[members]
+
+
+class LocatedGenes:
+    """The components' genes on the genome.
+
+    Attributes
+    ----------
+    names, genes : ndarray
+        The names of the components, and of all the measured genes.
+    loci : Loci
+        The measured genes that have a position.
+    chosen : ndarray of shape (n_components, n_loci)
+        Marks each component's genes among them.
+    n_chosen : ndarray of shape (n_components,)
+        Counts each component's genes, those without a position included.
+    tracks : dict
+        Maps the name of a block to its own loci and their density.
+    """
+
+    def __init__(
+        self,
+        components: Any,
+        positions: Any,
+        bandwidth: float,
+        *,
+        universe: Any = None,
+        **selection: Any,
+    ) -> None:
+        check_number(bandwidth, "bandwidth", 0.002, 1)
+        knows_universe = is_model(components) or isinstance(components, pd.DataFrame)
+        if universe is None and not knows_universe:
+            universe = check_positions(positions).index
+        genes = read_genes(components, universe=universe, **selection)
+        self.names = genes.names
+        self.genes = genes.index.genes
+        self.loci = Loci.find(positions, self.genes, genes.index.lookup)
+
+        # Blocks that measure the same genes have one background, and so one test.
+        blocks = genes.blocks_with(self.loci.features)
+        shape = (len(self.names), len(self.genes))
+        alike: dict[bytes, tuple[list[str], NDArray, NDArray]] = {}
+        for block, chosen in zip(blocks, genes.choose(blocks), strict=True):
+            measured = np.zeros(len(self.genes), dtype=bool)
+            measured[block.codes] = True
+            names, _, in_any = alike.setdefault(
+                measured.tobytes(), ([], measured, np.zeros(shape, dtype=bool))
+            )
+            names.append(block.name)
+            in_any[:, block.codes] |= chosen
+        self.tracks = {
+            "+".join(names): _Track(_among(self.loci, measured), chosen, bandwidth)
+            for names, measured, chosen in alike.values()
+        }
+
+        chosen = np.any([chosen for _, _, chosen in alike.values()], axis=0)
+        self.chosen = chosen[:, self.loci.features]
+        self.n_chosen = genes.list_sizes
+        if genes.list_sizes is None:
+            self.n_chosen = chosen.sum(axis=1)
+
+    def test(self, n_random: int, rng: np.random.Generator) -> pd.DataFrame:
+        """Return the table of :func:`local_enrichment`."""
+        tests = {name: track.test(n_random, rng) for name, track in self.tracks.items()}
+        return best_block(self.names, pd.concat(tests, names=["block"]).reset_index(0))
+
+
+class _Track:
+    """The located genes of one block, and each component's set among them."""
+
+    def __init__(self, loci: Loci, chosen: NDArray, bandwidth: float) -> None:
+        self.loci = loci
+        self.sets = [np.flatnonzero(row) for row in chosen[:, loci.features]]
+        self.density = LocusDensity(loci.chromosome, loci.position, bandwidth)
+
+    def test(self, n_random: int, rng: np.random.Generator) -> pd.DataFrame:
+        """Compare each set's peak with those of random sets. An empty set has none."""
+        sizes = np.array([len(members) for members in self.sets], dtype=int)
+        nulls = self.density.null_deviances(sizes[sizes > 0].tolist(), n_random, rng)
+        rows = {}
+        for row in np.flatnonzero(sizes):
+            peak = self.density.peak(self.sets[row])
+            null = np.sort(nulls[sizes[row]])
+            rows[row] = (
+                self.loci.chromosomes[peak.chromosome],
+                peak.position,
+                self.loci.start[peak.loci].min(),
+                self.loci.end[peak.loci].max(),
+                len(peak.loci),
+                peak.ratio,
+                peak.deviance,
+                float(tail_p_values(np.array(peak.deviance), null, _FLOAT32_TIE)),
+            )
+        peaks = pd.DataFrame(list(rows.values()), list(rows), [*_PEAK, "p_value"])
+        return pd.DataFrame({"n_genes": sizes}).join(peaks.astype({"p_value": float}))
+
+
+def _among(loci: Loci, measured: NDArray) -> Loci:
+    """Keep the loci of the genes that are marked, and the chromosomes that they use."""
+    kept = measured[loci.features]
+    used, chromosome = np.unique(loci.chromosome[kept], return_inverse=True)
+    return Loci(
+        loci.features[kept],
+        chromosome,
+        loci.start[kept],
+        loci.end[kept],
+        loci.chromosomes[used],
+    )

@@ -10,77 +10,24 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.components import component_scores
+from sklearn_omics._core.correlation import MIN_SAMPLES, correlate, rank_rows
 from sklearn_omics._core.genome import Loci, check_positions
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import chunks
-from sklearn_omics._core.messages import check_number, check_option
+from sklearn_omics._core.messages import check_number, check_option, warn
 from sklearn_omics._core.models import is_model
-from sklearn_omics._core.table import as_table
-from sklearn_omics.interpret._drivers._correlation import (
-    MIN_SAMPLES,
-    correlate,
+from sklearn_omics._core.parallel import make_rng
+from sklearn_omics._core.patients import has_repeats, mean_by_patient, patient_codes
+from sklearn_omics._core.table import as_pandas, as_table
+from sklearn_omics.interpret._drivers._calls import CALLS, LINKED, NONE, call_probes
+from sklearn_omics.interpret._drivers._locality import BANDWIDTH, LocatedGenes
+from sklearn_omics.interpret._drivers._p_values import (
     correlation_p_value,
     critical_correlation,
-    rank_rows,
 )
-from sklearn_omics.interpret._drivers._locality import local_enrichment
 
-_LOCALISED = 0.01
-
-
-class Scan(NamedTuple):
-    """The correlations of one cohort."""
-
-    components: pd.Index
-    probes: pd.DataFrame  # chromosome, position and n_samples, in genome order
-    correlation: NDArray  # components x probes
-    method: str
-
-    @classmethod
-    def of(
-        cls, scores: pd.DataFrame, copy_number: Any, positions: Any, method: str
-    ) -> Scan:
-        """Correlate the scores with the located probes, on the samples in both."""
-        table = as_table(rows_for(copy_number, scores, "copy_number"))
-        table.require_numeric("A scan")
-        loci = Loci.in_given_order(table.shape[1])
-        if positions is not None:
-            loci = Loci.find(positions, table.names)
-        shared = np.flatnonzero(~np.isnan(table.values).all(axis=1))
-        if len(shared) < MIN_SAMPLES:
-            raise ValueError(
-                f"A scan needs {MIN_SAMPLES} samples with both scores and copy number; "
-                f"got {len(shared)}."
-            )
-        prepare = rank_rows if method == "spearman" else np.asarray
-        ranked = prepare(scores.to_numpy()[shared].T)
-        correlation = np.empty((len(ranked), len(loci.features)))
-        counts = np.empty(len(loci.features), dtype=int)
-        for part in chunks(len(counts), len(shared)):
-            probes = prepare(table.values[np.ix_(shared, loci.features[part])].T)
-            correlation[:, part], counts[part] = correlate(ranked, probes)
-        located = loci.to_frame(table.names).assign(n_samples=counts)
-        return cls(scores.columns, located, correlation, method)
-
-    @property
-    def n_tests(self) -> int:
-        """Count the probes that vary in enough samples."""
-        return max(int((~np.isnan(self.correlation)).any(axis=0).sum()), 1)
-
-    def critical(self, level: float) -> NDArray:
-        """Return the absolute correlation that each probe needs for a p-value."""
-        counts, inverse = np.unique(self.probes["n_samples"], return_inverse=True)
-        return critical_correlation(level, counts, self.method)[inverse]
-
-    def tabulate(self, rows: NDArray, probes: NDArray) -> pd.DataFrame:
-        """Describe some pairs of a component and a probe."""
-        table = self.probes.iloc[probes].reset_index(names="probe")
-        table.insert(0, "component", self.components[rows])
-        table["correlation"] = self.correlation[rows, probes]
-        table["p_value"] = correlation_p_value(
-            table["correlation"], table["n_samples"], self.method
-        )
-        return table.assign(p_adjusted=(table["p_value"] * self.n_tests).clip(upper=1))
+# Even ERBB2's expression follows its own copy number less closely than this.
+_UNREACHABLE = 0.9
 
 
 def copy_number_scan(
@@ -103,8 +50,13 @@ def copy_number_scan(
     """Correlate every component with every copy-number probe, and call cis and trans.
 
     A component is *cis* when its genes crowd into one region (:func:`local_enrichment`
-    at 0.01) and a significant probe lies near it, and *trans* when it is significant
-    only otherwise.
+    at 0.01) and a significant probe lies near it. It is *trans* when few of its genes
+    lie near any significant probe: a tenth at most, or as many as chance would put
+    there. Otherwise it is *undetermined*, as when too many of its genes have no
+    position for that to be known with 95% confidence.
+
+    A patient's several samples are averaged. The p-values assume that the components
+    were found without this copy number.
 
     Parameters
     ----------
@@ -129,13 +81,14 @@ def copy_number_scan(
         A second cohort's scores (or its `X`) and copy number. Each hit is tested
         there at the same probe, or the nearest within `cis_distance`.
     method : {"spearman", "pearson"}, default="spearman"
-        Pearson's correlation is the paper's; outliers make it liberal.
+        Pearson's correlation is the paper's. Its p-values need Gaussian scores.
     alpha : float, default=0.01
         Each component's error rate over all probes, by Bonferroni.
     cis_distance : float, default=20e6
         How far from the peak a cis probe may lie, in the unit of `positions`.
     per : {"component", "probe"}, default="component"
-        Report each component's best probe (a cis one if there is any), or all probes.
+        Report all probes, or each component's best: a cis one if there is any, and
+        otherwise an undetermined one before a trans one.
     random_state : int, RandomState or Generator, default=0
         Seeds the random gene sets.
 
@@ -143,10 +96,16 @@ def copy_number_scan(
     -------
     DataFrame
         ``component``, ``probe``, ``chromosome``, ``position``, ``n_samples``,
-        ``correlation``, ``p_value``, ``p_adjusted``, ``call`` (``"none"`` when not
-        significant) and the component's ``n_hits``. With `replication`, also
-        ``replication_correlation``, ``replication_p_value`` and ``recurs``: of the
-        same sign, and significant at `alpha` over the hits tested.
+        ``correlation``, ``p_value``, ``p_adjusted``, the ``critical_correlation`` that
+        significance needs, ``call`` (``"none"`` when not significant) and the
+        component's ``n_hits``. With `replication`, also ``replication_correlation``,
+        ``replication_p_value`` and ``recurs``: of the same sign, and significant at
+        `alpha` over the hits tested.
+
+    Warns
+    -----
+    UserWarning
+        If patients are so few that only a correlation above 0.9 could be significant.
 
     Examples
     --------
@@ -165,82 +124,155 @@ def copy_number_scan(
     check_number(alpha, "alpha", 0, 1, closed=False)
     check_number(cis_distance, "cis_distance")
     check_positions(positions)
-    if replication is not None and not (
-        isinstance(replication, tuple | list) and len(replication) == 2
-    ):
+    is_pair = isinstance(replication, tuple | list) and len(replication) == 2
+    if replication is not None and not is_pair:
         raise ValueError("replication must be a pair: (scores or X, copy_number).")
+
     scan = Scan.of(component_scores(components, X), copy_number, positions, method)
     critical = scan.critical(alpha / scan.n_tests)
+    _warn_if_powerless(scan, critical)
     strength = np.nan_to_num(np.abs(scan.correlation) / critical)
-    significant, cis = strength >= 1, np.zeros(strength.shape, dtype=bool)
-    genes = components if genes is None and is_model(components) else genes
-    if genes is not None:
-        peaks = local_enrichment(
-            genes,
-            positions if gene_positions is None else gene_positions,
-            block=block,
-            n_top=n_top,
-            random_state=random_state,
+    significant = strength >= 1
+
+    if genes is None and is_model(components):
+        genes = components
+    if genes is None:
+        calls = np.where(significant, LINKED, NONE)
+    else:
+        gene_positions = positions if gene_positions is None else gene_positions
+        located = LocatedGenes(
+            genes, gene_positions, BANDWIDTH, block=block, n_top=n_top
         )
-        cis = significant & _near_peaks(scan, peaks, cis_distance)
+        rng = make_rng(random_state)
+        calls = call_probes(
+            significant, scan.components, scan.probes, located, cis_distance, rng
+        )
 
     if per == "probe":
         rows, probes = np.indices(strength.shape).reshape(2, -1)
     else:
-        rows, probes = np.arange(len(cis)), (strength + 1e3 * cis).argmax(axis=1)
+        preferred = calls == calls.max(axis=1, keepdims=True)
+        probes = np.where(preferred, strength, -1).argmax(axis=1)
+        rows = np.arange(len(probes))
     table = scan.tabulate(rows, probes)
-    elsewhere = "linked" if genes is None else "trans"
-    kinds = [cis[rows, probes], significant[rows, probes]]
-    table["call"] = np.select(kinds, ["cis", elsewhere], "none")
+    table["critical_correlation"] = critical[probes]
+    table["call"] = CALLS[calls[rows, probes]]
     table["n_hits"] = significant.sum(axis=1)[rows]
     if replication is None:
         return table
-    scores, second_copy_number = replication
-    if not scan.components.isin(getattr(scores, "columns", ())).all():
-        if not is_model(components):
-            raise ValueError("The replication cohort's scores need the same columns.")
-        scores = component_scores(components, scores)
-    scores = component_scores(scores[scan.components], None)
-    second = Scan.of(scores, second_copy_number, positions, method)
+    scores = _replication_scores(components, replication[0], scan.components)
+    second = Scan.of(scores, replication[1], positions, method)
     return _replicate(table, rows, second, alpha, cis_distance)
 
 
-def _near_peaks(scan: Scan, peaks: pd.DataFrame, distance: float) -> NDArray:
-    if not scan.components.isin(peaks["component"]).all():
-        raise ValueError(
-            f"genes= must name the scores' columns, such as '{scan.components[0]}'."
+class Scan(NamedTuple):
+    """The correlations of one cohort."""
+
+    components: pd.Index
+    probes: pd.DataFrame  # chromosome, position and n_samples, in genome order
+    correlation: NDArray  # components x probes
+    method: str
+
+    @classmethod
+    def of(
+        cls, scores: pd.DataFrame, copy_number: Any, positions: Any, method: str
+    ) -> Scan:
+        """Correlate the scores with the located probes, over the patients in both."""
+        table = as_table(rows_for(copy_number, scores, "copy_number"))
+        table.require_numeric("A scan")
+        loci = Loci.find(positions, table.names)
+        shared = np.flatnonzero(~np.isnan(table.values).all(axis=1))
+        patient = patient_codes(scores.iloc[shared])
+        n_patients = len(np.unique(patient))
+        if n_patients < MIN_SAMPLES:
+            raise ValueError(
+                f"A scan needs {MIN_SAMPLES} patients with both scores and copy "
+                f"number; got {n_patients}."
+            )
+
+        def by_patient(values: NDArray) -> NDArray:
+            """Turn samples by variables into variables by patients, ranked or not."""
+            if has_repeats(patient):
+                values = mean_by_patient(values, patient)
+            return rank_rows(values.T) if method == "spearman" else values.T
+
+        patient_scores = by_patient(scores.to_numpy()[shared])
+        correlation = np.empty((len(patient_scores), len(loci.features)))
+        counts = np.empty(len(loci.features), dtype=int)
+        for chunk in chunks(len(counts), len(shared)):
+            probes = by_patient(table.values[np.ix_(shared, loci.features[chunk])])
+            correlation[:, chunk], counts[chunk] = correlate(patient_scores, probes)
+        located = loci.to_frame(table.names).assign(n_samples=counts)
+        return cls(scores.columns, located, correlation, method)
+
+    @property
+    def n_tests(self) -> int:
+        """Count the probes that vary in enough samples."""
+        tested = ~np.isnan(self.correlation).all(axis=0)
+        return max(int(tested.sum()), 1)
+
+    def critical(self, level: float) -> NDArray:
+        """Return the absolute correlation that each probe needs for a p-value."""
+        counts, inverse = np.unique(self.probes["n_samples"], return_inverse=True)
+        return critical_correlation(level, counts, self.method)[inverse]
+
+    def tabulate(self, rows: NDArray, probes: NDArray) -> pd.DataFrame:
+        """Describe some pairs of a component and a probe."""
+        table = self.probes.iloc[probes].reset_index(names="probe")
+        table.insert(0, "component", self.components[rows])
+        table["correlation"] = self.correlation[rows, probes]
+        table["p_value"] = correlation_p_value(
+            table["correlation"], table["n_samples"], self.method
         )
-    peaks = peaks.set_index("component").loc[scan.components]
-    peak_codes = scan.probes["chromosome"].cat.categories.get_indexer(
-        peaks["chromosome"]
+        return table.assign(p_adjusted=(table["p_value"] * self.n_tests).clip(upper=1))
+
+
+def _warn_if_powerless(scan: Scan, critical: NDArray) -> None:
+    least = critical.min()
+    if least <= _UNREACHABLE:
+        return
+    reason = "not even a perfect correlation would be"
+    if least < 1:
+        reason = f"that needs a correlation of {least:.2f}"
+    warn(
+        f"With {scan.probes['n_samples'].max()} patients and {scan.n_tests:,} probes, "
+        f"{'nothing' if least >= 1 else 'next to nothing'} could have been "
+        f"significant: {reason}. So the call 'none' is no evidence against a driver. "
+        "Scan a few candidate regions, or more patients."
     )
-    near = peak_codes[:, None] == scan.probes["chromosome"].cat.codes.to_numpy()
-    gaps = peaks[["position"]].to_numpy(float) - scan.probes["position"].to_numpy()
-    localised = peaks[["p_value"]].to_numpy(float) <= _LOCALISED
-    return near & localised & (np.abs(gaps) <= distance)
+
+
+def _replication_scores(components: Any, given: Any, names: pd.Index) -> pd.DataFrame:
+    """Return the second cohort's scores, which it either holds or gets from a model."""
+    given = as_pandas(given)
+    if not (isinstance(given, pd.DataFrame) and names.isin(given.columns).all()):
+        if not is_model(components):
+            raise ValueError("The replication cohort's scores need the same columns.")
+        given = component_scores(components, given)
+    return component_scores(given[names], None)
 
 
 def _replicate(
     table: pd.DataFrame, rows: NDArray, second: Scan, alpha: float, distance: float
 ) -> pd.DataFrame:
     """Test each hit at one probe of the second cohort, chosen without its data."""
-    names = pd.Series(
-        range(len(second.probes)), bare_names(second.probes.index.to_numpy())
-    )
-    names = names[~names.index.duplicated()]
-    twins = names.reindex(bare_names(table["probe"].to_numpy(object))).fillna(-1)
+    second_names = bare_names(second.probes.index.to_numpy())
+    places = pd.Series(range(len(second_names)), second_names)
+    places = places[~places.index.duplicated()]
+    twins = places.reindex(bare_names(table["probe"].to_numpy(object))).fillna(-1)
     twins = twins.to_numpy(int, copy=True)
     hits = (table["call"] != "none").to_numpy()
     for row in np.flatnonzero(hits & (twins < 0)):
-        gaps = (second.probes["position"] - table.at[row, "position"]).abs().to_numpy()
-        same = (second.probes["chromosome"] == table.at[row, "chromosome"]).to_numpy()
-        if (gaps := np.where(same, gaps, np.inf)).min() <= distance:
+        same_chromosome = second.probes["chromosome"] == table.at[row, "chromosome"]
+        gaps = (second.probes["position"] - table.at[row, "position"]).abs()
+        gaps = np.where(same_chromosome, gaps, np.inf)
+        if gaps.min() <= distance:
             twins[row] = gaps.argmin()
+
     tested = np.flatnonzero(hits & (twins >= 0))
     again = second.tabulate(rows[tested], twins[tested]).set_axis(tested)
     table["replication_correlation"] = again["correlation"]
     table["replication_p_value"] = again["p_value"]
-    agrees = table["replication_correlation"] * table["correlation"] > 0
-    return table.assign(
-        recurs=agrees & (table["replication_p_value"] * len(tested) <= alpha)
-    )
+    same_sign = table["replication_correlation"] * table["correlation"] > 0
+    significant = table["replication_p_value"] * len(tested) <= alpha
+    return table.assign(recurs=same_sign & significant)

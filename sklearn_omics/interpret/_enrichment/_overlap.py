@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.gene_index import MatchedSets
-from sklearn_omics._core.stats import adjust_p_values
-from sklearn_omics.interpret._genes import component_genes
+from sklearn_omics.interpret._enrichment._table import (
+    BlockTests,
+    as_cells,
+    enrichment_table,
+    sets_by_block,
+)
+from sklearn_omics.interpret._genes import read_genes
 
 
 def over_representation(
@@ -26,7 +32,8 @@ def over_representation(
 ) -> pd.DataFrame:
     """Test each gene set for an excess of each component's genes.
 
-    The test is hypergeometric, and its universe is the measured genes.
+    The test is hypergeometric. Each block is tested by itself, among the genes that it
+    measures, and a block that no set can match, such as one of CpGs, is left out.
 
     Parameters
     ----------
@@ -38,24 +45,26 @@ def over_representation(
     universe : list of str or DataFrame, default=None
         The genes that were measured, or the table itself. Plain lists need it.
     block : str, default=None
-        Use this block's features only. By default a gene's blocks count as one gene.
+        Test this block only. A list of gene names without block prefixes is otherwise
+        tested once, among the genes of all the blocks that the sets can match.
     n_top : int, default=None
-        Take this many genes of each component. By default its members (the 300
-        strongest), where the method has any, and else 50 or a fifth of the genes.
+        Take this many genes of each component in each block. By default these are its
+        members (the 300 strongest) if the method has any, and otherwise 50 or a fifth
+        of the genes.
     probe_to_gene : mapping or Series, default=None
         The gene of each probe. A gene counts once, by its strongest probe.
     min_size : int, default=5
-        The fewest measured genes in a set.
+        Leave out the sets that have fewer measured genes than this.
     max_size : int, default=None
-        The most.
+        Leave out the sets that have more measured genes than this.
 
     Returns
     -------
     DataFrame
-        One row a ``component`` and ``gene_set``, the most significant first: its
-        ``name``, ``n_genes`` measured, the component's ``n_selected``, ``n_overlap``,
-        ``expected``, ``fold``, ``p_value``, ``p_adjusted`` (Benjamini-Hochberg within
-        the component) and the overlapping ``genes``.
+        One row a ``component``, ``block`` and ``gene_set``, the most significant
+        first: its ``name``, ``n_genes`` measured, the component's ``n_selected``,
+        ``n_overlap``, ``expected``, ``fold``, ``p_value``, ``p_adjusted``
+        (Benjamini-Hochberg within the component) and the overlapping ``genes``.
 
     Examples
     --------
@@ -68,81 +77,58 @@ def over_representation(
     0    first  (g1, g2, g3)    0.003
     1   second        (g20,)    0.597
     """
-    from scipy.stats import hypergeom
-
-    genes = component_genes(
+    genes = read_genes(
         components,
         universe=universe,
         block=block,
         n_top=n_top,
         probe_to_gene=probe_to_gene,
     )
-    sets, n_measured = (
-        genes.index.match(gene_sets, min_size, max_size),
-        len(genes.index),
-    )
-    by_gene, sizes = sets.members.tocsc(), sets.sizes
-    n_selected = genes.members.sum(axis=1)
-    overlaps = np.zeros((len(n_selected), len(sizes)), dtype=int)
-    p_values, shared = np.ones(overlaps.shape), []
-    for row, members in enumerate(genes.members):
+    tests = []
+    for measured, sets in sets_by_block(genes, gene_sets, min_size, max_size):
+        (chosen,) = genes.choose([measured])
+        columns = _overlaps(chosen, genes.index.genes[measured.codes], sets)
+        tests.append(BlockTests(measured.name, sets, columns))
+    return enrichment_table(genes.names, tests)
+
+
+def _overlaps(chosen: NDArray, names: NDArray, sets: MatchedSets) -> dict[str, NDArray]:
+    """Test one block, whose chosen genes are marked: components by genes."""
+    by_gene = sets.members.tocsc()
+    n_overlap = np.zeros((len(chosen), len(sets.names)), dtype=int)
+    shared = []
+    for row, members in enumerate(chosen):
         hits = by_gene[:, members].tocsr()
-        overlaps[row] = np.diff(hits.indptr)
-        shared += gene_tuples(genes.index.genes[members][hits.indices], hits.indptr)
-    # Few combinations are distinct, and the distribution function is slow.
-    met = overlaps.nonzero()
-    shape = (n_measured + 1,) * 3
-    cases = np.ravel_multi_index(
-        (overlaps[met], sizes[met[1]], n_selected[met[0]]), shape
-    )
-    distinct, inverse = np.unique(cases, return_inverse=True)
-    overlap, size, selected = np.unravel_index(distinct, shape)
-    p_values[met] = hypergeom.sf(overlap - 1, n_measured, size, selected)[inverse]
+        n_overlap[row] = np.diff(hits.indptr)
+        hit_names = tuple(names[members][hits.indices].tolist())
+        bounds = pairwise(hits.indptr.tolist())
+        shared += [hit_names[start:stop] for start, stop in bounds]
 
-    expected = np.outer(n_selected, sizes) / n_measured
-    measures = {
-        "n_selected": n_selected.repeat(len(sizes)),
-        "n_overlap": overlaps,
+    n_selected = np.broadcast_to(chosen.sum(axis=1, keepdims=True), n_overlap.shape)
+    set_sizes = np.broadcast_to(sets.sizes, n_overlap.shape)
+    expected = n_selected * set_sizes / len(names)
+    p_values = np.where(n_selected > 0, 1.0, np.nan)
+    met = n_overlap > 0
+    p_values[met] = _tail(n_overlap[met], set_sizes[met], n_selected[met], len(names))
+    return {
+        "n_selected": n_selected,
+        "n_overlap": n_overlap,
         "expected": expected,
-        "fold": overlaps / np.where(expected > 0, expected, np.nan),
-    }
-    return enrichment_table(genes.names, sets, measures, p_values, shared)
-
-
-def gene_tuples(names: NDArray, bounds: NDArray) -> list[tuple]:
-    """Cut a run of names into tuples."""
-    flat = tuple(names.tolist())
-    return [
-        flat[start:stop]
-        for start, stop in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True)
-    ]
-
-
-def enrichment_table(
-    components: NDArray,
-    sets: MatchedSets,
-    measures: dict[str, NDArray],
-    p_values: NDArray,
-    genes: list[tuple],
-) -> pd.DataFrame:
-    """Stack arrays of components by sets, each component's best set first."""
-    order = p_values.argsort(axis=1, kind="stable")
-    which, cells = (
-        order.ravel(),
-        (order + order.shape[1] * np.arange(len(order))[:, None]).ravel(),
-    )
-    adjusted = np.array([adjust_p_values(row) for row in p_values])
-    measures = measures | {
+        "fold": n_overlap / np.where(expected > 0, expected, np.nan),
         "p_value": p_values,
-        "p_adjusted": adjusted,
-        "genes": np.fromiter(genes, dtype=object, count=len(genes)),
+        "genes": as_cells(shared, len(sets.names)),
     }
-    labels = {
-        "component": components.repeat(order.shape[1]),
-        "gene_set": sets.names[which],
-        "name": sets.descriptions[which],
-        "n_genes": sets.sizes[which],
-    }
-    return pd.DataFrame(
-        labels | {key: value.ravel()[cells] for key, value in measures.items()}
-    )
+
+
+def _tail(
+    n_overlap: NDArray, set_sizes: NDArray, n_selected: NDArray, n_genes: int
+) -> NDArray:
+    """Return the hypergeometric chance of each overlap, or of a larger one."""
+    from scipy.stats import hypergeom
+
+    # Few combinations are distinct, and the distribution function is slow.
+    shape = (n_genes + 1,) * 3
+    combinations = np.ravel_multi_index((n_overlap, set_sizes, n_selected), shape)
+    distinct, inverse = np.unique(combinations, return_inverse=True)
+    overlap, size, selected = np.unravel_index(distinct, shape)
+    return hypergeom.sf(overlap - 1, n_genes, size, selected)[inverse]

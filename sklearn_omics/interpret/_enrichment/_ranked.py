@@ -8,11 +8,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.gene_index import MatchedSets
+from sklearn_omics._core.linalg import chunks, reciprocal
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.parallel import make_rng
-from sklearn_omics._core.random_sets import size_matched_nulls, tail_p_values
-from sklearn_omics.interpret._enrichment._overlap import enrichment_table
-from sklearn_omics.interpret._genes import component_genes
+from sklearn_omics._core.random_sets import draw_sets, size_grid
+from sklearn_omics.interpret._enrichment._table import (
+    BlockTests,
+    as_cells,
+    enrichment_table,
+    sets_by_block,
+)
+from sklearn_omics.interpret._genes import read_weights
+
+# Chernoff's bound holds at any rate. These suit values that are at most one.
+_RATES = np.geomspace(0.5, 200, 30)
+# The bound is some ten times the true chance, so it can only beat a count this small.
+_FEW_REACHED = 3
 
 
 def ranked_enrichment(
@@ -28,8 +40,14 @@ def ranked_enrichment(
 ) -> pd.DataFrame:
     """Test whether gene sets gather at either end of each component's loadings.
 
-    The score is the weighted running sum of GSEA. Its null is random sets of equal
-    size, as in pre-ranked GSEA.
+    Each block is tested by itself, and one that no set can match is left out. The
+    score is the weighted running sum of GSEA, and says at which end a set lies.
+
+    The p-value is not GSEA's. That score ignores how much weight a set holds, so on
+    sparse loadings any set with one member of the factor scores nearly one. The test
+    here sums the square roots of a set's weights beyond the median, at its end of the
+    ranking, and compares the sum with those of random sets of equal size. It is the
+    maxmean statistic of Efron and Tibshirani, with roots to temper outlying genes.
 
     Parameters
     ----------
@@ -38,26 +56,27 @@ def ranked_enrichment(
     gene_sets : GeneSets, mapping or Series
         The sets, or a Series of each gene's label.
     block : str, default=None
-        Use this block's features only. By default a gene's blocks count as one gene.
+        Test this block only.
     probe_to_gene : mapping or Series, default=None
         The gene of each probe. A gene counts once, by its strongest probe.
     min_size : int, default=5
-        The fewest measured genes in a set.
+        Leave out the sets that have fewer measured genes than this.
     max_size : int or None, default=500
-        The most.
+        Leave out the sets that have more measured genes than this.
     n_random : int, default=1000
-        Number of random sets of each size. Smaller p-values than they resolve come
-        from an exponential tail, which errs on the large side.
+        Number of random sets of each size. A p-value too small for them to resolve is
+        Chernoff's upper bound on it.
     random_state : int, RandomState or Generator, default=0
         Seeds the random sets, and the order of genes with equal weights.
 
     Returns
     -------
     DataFrame
-        One row a ``component`` and ``gene_set``, the most significant first: its
-        ``name``, ``n_genes`` measured, ``score``, ``normalized_score``, ``p_value``,
-        ``p_adjusted`` (Benjamini-Hochberg within the component) and the leading-edge
-        ``genes``, strongest first.
+        One row a ``component``, ``block`` and ``gene_set``, the most significant
+        first: its ``name``, ``n_genes`` measured, GSEA's ``score`` and
+        ``normalized_score``, the two-sided ``p_value``, ``p_adjusted``
+        (Benjamini-Hochberg within the component) and the leading-edge ``genes``,
+        strongest first.
 
     Examples
     --------
@@ -68,58 +87,123 @@ def ranked_enrichment(
     >>> ranked_enrichment(weights, sets)["genes"][0]
     ('g99', 'g98', 'g96', 'g95')
     """
+    check_count(n_random, "n_random")
+    genes = read_weights(components, block=block, probe_to_gene=probe_to_gene)
+    rng = make_rng(random_state)
+    tests = []
+    for measured, sets in sets_by_block(genes, gene_sets, min_size, max_size):
+        names = genes.index.genes[measured.codes]
+        columns = _test_block(measured.weights, names, sets, n_random, rng)
+        tests.append(BlockTests(measured.name, sets, columns))
+    return enrichment_table(genes.names, tests)
+
+
+def _test_block(
+    weights: NDArray,
+    names: NDArray,
+    sets: MatchedSets,
+    n_random: int,
+    rng: np.random.Generator,
+) -> dict[str, NDArray]:
+    """Test one block, whose weights are components by genes."""
     from sklearn_omics.interpret._enrichment._kernels import running_extremes
 
-    check_count(n_random, "n_random")
-    if isinstance(components, pd.Series) and components.dtype.kind in "iu":
-        components = components.astype(float)
-    genes = component_genes(
-        components, block=block, probe_to_gene=probe_to_gene, ranked=True
-    )
-    sets, rng = genes.index.match(gene_sets, min_size, max_size), make_rng(random_state)
-    weights, n_genes = np.asarray(genes.weights), len(genes.index)
-    shuffled = rng.permutation(n_genes)
-    orders = shuffled[np.argsort(-weights[:, shuffled], axis=1, kind="stable")]
-    magnitudes = np.abs(np.take_along_axis(weights, orders, axis=1))
-
+    shuffled = rng.permutation(len(names))
+    null = _RandomSets(len(names), sets.sizes, n_random, rng)
     by_gene = sets.members.tocsc()
-    scores, edges = np.empty((len(orders), len(sets.names))), []
-    for row, order in enumerate(orders):
-        ranked = by_gene[:, order].tocsr()  # which sorts each set's ranks
-        bounds, ranks = ranked.indptr.astype(np.intp), ranked.indices.astype(np.intp)
-        scores[row], peaks = running_extremes(magnitudes[row], ranks, bounds)
-        edges += _leading_edges(
-            genes.index.genes[order][ranks], bounds, scores[row], peaks
-        )
+    scores, normalized, p_values = np.zeros((3, len(weights), len(sets.names)))
+    edges = []
+    for row, component in enumerate(weights):
+        order = shuffled[np.argsort(-component[shuffled], kind="stable")]
+        ranked = component[order]
+        members = by_gene[:, order].tocsr()  # The conversion sorts each set's ranks.
+        bounds = members.indptr.astype(np.intp)
+        ranks = members.indices.astype(np.intp)
+        magnitudes = np.abs(ranked)
+        scores[row], peaks = running_extremes(magnitudes, ranks, bounds)
+        edges += _leading_edges(names[order][ranks], bounds, scores[row], peaks)
+        normalized[row] = null.normalize(scores[row], magnitudes)
 
-    def random_scores(ranks: NDArray) -> NDArray:
-        flat, bounds = (
-            np.sort(ranks).ravel(),
-            np.arange(0, ranks.size + 1, ranks.shape[1]),
-        )
-        found = [running_extremes(row, flat, bounds)[0] for row in magnitudes]
-        return np.reshape(found, (-1, len(ranks))).T
+        deviations = ranked - np.median(ranked)
+        at_top = scores[row] >= 0
+        for sign, at_end in ((1, at_top), (-1, ~at_top)):
+            roots = np.sqrt(np.maximum(sign * deviations, 0))
+            chances = null.chances(roots, (members @ roots)[at_end], sets.sizes[at_end])
+            p_values[row, at_end] = np.minimum(2 * chances, 1)
+    return {
+        "score": scores,
+        "normalized_score": normalized,
+        "p_value": p_values,
+        "genes": as_cells(edges, len(sets.names)),
+    }
 
-    normalized, p_values = np.zeros(scores.shape), np.ones(scores.shape)
-    for columns, nulls in size_matched_nulls(
-        random_scores, sets.sizes, n_genes, n_random, rng
-    ):
-        for row, null in enumerate(nulls.T):
-            for sign in (1, -1):
-                side = sign * null[::sign]
-                side = side[side.searchsorted(0, "right") :]
-                cells = row, columns[sign * scores[row, columns] > 0]
-                if len(side) and len(cells[1]):
-                    normalized[cells] = scores[cells] / side.mean()
-                    p_values[cells] = tail_p_values(sign * scores[cells], side)
-    measures = {"score": scores, "normalized_score": normalized}
-    return enrichment_table(genes.names, sets, measures, p_values, edges)
+
+class _RandomSets:
+    """Random sets of ranks, which serve every component and every size of set."""
+
+    def __init__(
+        self, n_genes: int, sizes: NDArray, n_random: int, rng: np.random.Generator
+    ) -> None:
+        draws = draw_sets(n_genes, sizes.max(), n_random, rng)
+        self._sizes = sizes
+        self._grid = size_grid(sizes)
+        self._sorted_draws = [np.sort(draws[:, :size]) for size in self._grid]
+        self._draws_in_columns = np.ascontiguousarray(draws.T)
+
+    def normalize(self, scores: NDArray, magnitudes: NDArray) -> NDArray:
+        """Divide each score by the mean of the random scores of its sign and size."""
+        from sklearn_omics.interpret._enrichment._kernels import running_extremes
+
+        null = np.empty((len(self._grid), self._draws_in_columns.shape[1]))
+        for row, draws in enumerate(self._sorted_draws):
+            bounds = np.arange(0, draws.size + 1, draws.shape[1])
+            null[row] = running_extremes(magnitudes, draws.ravel(), bounds)[0]
+        typical = np.zeros(len(scores))
+        for sign in (1, -1):
+            side = np.maximum(sign * null, 0)
+            means = side.sum(axis=1) * reciprocal(np.count_nonzero(side, axis=1))
+            at_end = sign * scores > 0
+            log_sizes = np.log(self._sizes[at_end])
+            typical[at_end] = np.interp(log_sizes, np.log(self._grid), means)
+        return scores * reciprocal(typical)
+
+    def chances(self, values: NDArray, sums: NDArray, sizes: NDArray) -> NDArray:
+        """Return the chance that a random set's values reach each of some sums."""
+        # Row k holds the sums of the random sets of k + 1 genes.
+        null = values[self._draws_in_columns[: sizes.max(initial=0)]]
+        for row in range(1, len(null)):
+            null[row] += null[row - 1]
+        n_reached = np.zeros(len(sums), dtype=int)
+        for part in chunks(len(sums), null.shape[1]):
+            reached = null[sizes[part] - 1] >= sums[part, None] * (1 - 1e-9)
+            n_reached[part] = np.count_nonzero(reached, axis=1)
+        chances = (1 + n_reached) / (1 + null.shape[1])
+        extreme = (n_reached <= _FEW_REACHED) & (sums > 0)
+        if extreme.any():
+            bound = _chernoff_bound(values, sums[extreme], sizes[extreme])
+            chances[extreme] = np.minimum(chances[extreme], bound)
+        return chances
+
+
+def _chernoff_bound(values: NDArray, sums: NDArray, sizes: NDArray) -> NDArray:
+    """Bound the chance that so many random values reach each sum.
+
+    For any rate t > 0, P(sum of m values >= s) <= mean(exp(t * values)) ** m /
+    exp(t * s). Hoeffding showed that this holds for draws without replacement too.
+    """
+    rates = _RATES / values.max()
+    positive = values[values > 0]
+    excess = np.expm1(np.outer(rates, positive)).sum(axis=1) / len(values)
+    exponents = np.outer(sizes, np.log1p(excess)) - np.outer(sums, rates)
+    return np.exp(exponents.min(axis=1).clip(-700, 0))
 
 
 def _leading_edges(
     members: NDArray, bounds: NDArray, scores: NDArray, peaks: NDArray
 ) -> list[tuple]:
-    names, limits = tuple(members.tolist()), bounds.tolist()
+    """Return each set's genes from its end of the ranking up to its peak."""
+    names = tuple(members.tolist())
+    limits = bounds.tolist()
     return [
         names[start : peak + 1] if score >= 0 else names[peak:stop][::-1]
         for start, stop, score, peak in zip(

@@ -1,14 +1,16 @@
-"""Correlating a few scores with many probes, gaps allowed."""
+"""Ranking and correlating many rows at once, gaps allowed."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import special
+from numpy.typing import NDArray
 
 MIN_SAMPLES = 8  # with fewer, no ranking is rare enough to survive a scan
 
 
 def rank_rows(values: NDArray) -> NDArray[np.float64]:
-    """Rank within each row from zero; ties share their mean rank, NaN stays NaN."""
+    """Rank within each row from zero; ties share their mean rank, NaN stays NaN.
+
+    This is several times as fast as ``scipy.stats.rankdata``.
+    """
     n_columns = values.shape[1]
     missing = np.isnan(values)
     # numpy's vectorised sort gives up on a row that holds NaN.
@@ -50,40 +52,13 @@ def correlate(scores: NDArray, probes: NDArray) -> tuple[NDArray, NDArray]:
     centred -= (centred.sum(axis=1) / divisor)[:, None]
     centred[~observed] = 0
 
+    # A probe with gaps sees only part of each score's sum of squares.
     total = np.einsum("ij,ij->i", scores, scores)[:, None]
     spread = np.repeat(total, len(probes), axis=1)
     mask = observed[gapped].T.astype(float)
     partial = scores**2 @ mask - (scores @ mask) ** 2 / divisor[gapped]
     spread[:, gapped] = np.where(partial > 1e-12 * total, partial, 0)
-    spread *= np.einsum("ij,ij->i", centred, centred) * (counts >= MIN_SAMPLES)
+    spread *= np.einsum("ij,ij->i", centred, centred)
+    spread[:, counts < MIN_SAMPLES] = np.nan
     spread[spread == 0] = np.nan
     return np.clip(scores @ centred.T / np.sqrt(spread), -1, 1), counts
-
-
-def correlation_p_value(
-    correlation: ArrayLike, counts: ArrayLike, method: str
-) -> NDArray:
-    """Return the two-sided p-value of each correlation."""
-    shape, reach = _null_curve(counts, method)
-    return 2 * special.betainc(shape, shape, (1 - np.abs(correlation) / reach) / 2)
-
-
-def critical_correlation(level: ArrayLike, counts: ArrayLike, method: str) -> NDArray:
-    """Return the absolute correlation whose p-value is `level`."""
-    shape, reach = _null_curve(counts, method)
-    return reach * (1 - 2 * special.betaincinv(shape, shape, np.divide(level, 2)))
-
-
-def _null_curve(counts: ArrayLike, method: str) -> tuple[NDArray, NDArray | float]:
-    """Describe the null as a symmetric beta curve: its shape and half-width.
-
-    For Pearson's correlation that is the usual t test. For Spearman's the t test
-    is liberal in the far tail, where a scan looks (about twofold at 20 samples),
-    so the curve is given the exact variance and kurtosis of shuffled ranks.
-    """
-    n = np.maximum(counts, MIN_SAMPLES).astype(float)
-    if method == "pearson":
-        return n / 2 - 1, 1.0
-    kurtosis = 3 * (25 * n**3 - 38 * n**2 - 35 * n + 72) / (25 * n * (n**2 - 1))
-    shape = 3 * (kurtosis - 1) / (2 * (3 - kurtosis))
-    return shape, np.sqrt((2 * shape + 1) / (n - 1))
