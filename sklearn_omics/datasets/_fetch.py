@@ -2,45 +2,24 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-from typing import Any, NamedTuple
-
 import pandas as pd
 from sklearn.utils import Bunch
 
-from sklearn_omics._core.table import as_table
+from sklearn_omics._core.messages import check_option
+from sklearn_omics.datasets._download import Downloader, Folder, as_block
+from sklearn_omics.io import aggregate_features
 
-Folder = str | os.PathLike | None
-
-
-class _Remote(NamedTuple):
-    file: str
-    folder: str  # repository, commit and path on GitHub
-    sha256: str
-
-
-_GLIOMA = _Remote(
-    "gene.rda",
-    "cran/missMDA/2208957ad27eff5d8e15ac4f8f5471f20b27c77a/data",
-    "dc0ab8ae88dd56e58ac1d5d2dc7d5f7b6e02f9882f158029579de3860176690f",
-)
-_POLLACK = _Remote(
-    "pollack.rda",
-    "r-forge/intcomp/810cb6b3f624912514b91cbd23e86512afbd1b24/pkg/data",
-    "79fac90a6b1156b5ea91c19fbb4502e10a9bf62d6415f0c82bb7a21ab40f14f4",
-)
-_CHEMO = _Remote(
-    "Breast.rda",
-    "cran/biospear/45bd46eaa0e17d6f3be87c722d9b2a1c6a5b4d0f/data",
-    "ad66bcc806898d2349cf90adf31403c3f33b9ed807d30ebcdb88a2b2416e355a",
-)
+_OVARIAN_FILES = {
+    "GSE51088": "GSE51088_eset.rda",
+    "GSE8842": "GSE8842_eset.rda",
+    "GSE19829": "GSE19829.GPL8300_eset.rda",
+}
 _N_GLIOMA_PROBES = 76
 _N_POLLACK_CONTROLS = 5
 
 
 def fetch_glioma(
-    *, data_home: Folder = None, mirror: str | None = None, verbose: bool = True
+    *, data_home: Folder = None, mirror: Folder = None, verbose: bool = True
 ) -> Bunch:
     """Fetch 54 gliomas with copy number; 43 of them have expression too.
 
@@ -52,8 +31,9 @@ def fetch_glioma(
     ----------
     data_home : path, default=None
         The cache. By default ``SKLEARN_OMICS_DATA``, or else the user's cache folder.
-    mirror : str, default=None
-        The address of a folder that holds the same file, in place of GitHub.
+    mirror : str or path, default=None
+        A folder that holds the same files, or its web address. By default
+        ``SKLEARN_OMICS_MIRROR``, or else GitHub.
     verbose : bool, default=True
         Show a progress bar while downloading.
 
@@ -68,16 +48,17 @@ def fetch_glioma(
     >>> fetch_glioma().expression.dropna(how="all").shape  # doctest: +SKIP
     (43, 356)
     """
-    table = _fetch(_GLIOMA, data_home, mirror, verbose)["gene"]
+    files = Downloader(data_home, mirror, verbose)
+    table = files.r_objects("gene.rda")["gene"]
     return Bunch(
-        cgh=_block(table.iloc[:, 1 : 1 + _N_GLIOMA_PROBES]),
-        expression=_block(table.iloc[:, 1 + _N_GLIOMA_PROBES :]),
-        clinical=_block(table[["WHO"]].astype(str)).set_axis(["who"], axis=1),
+        cgh=as_block(table.iloc[:, 1 : 1 + _N_GLIOMA_PROBES]),
+        expression=as_block(table.iloc[:, 1 + _N_GLIOMA_PROBES :]),
+        clinical=as_block(table[["WHO"]].astype(str)).set_axis(["who"], axis=1),
     )
 
 
 def fetch_breast_pollack(
-    *, data_home: Folder = None, mirror: str | None = None, verbose: bool = True
+    *, data_home: Folder = None, mirror: Folder = None, verbose: bool = True
 ) -> Bunch:
     """Fetch 37 breast tumours and 4 cell lines, with copy number and expression.
 
@@ -89,8 +70,9 @@ def fetch_breast_pollack(
     ----------
     data_home : path, default=None
         The cache. By default ``SKLEARN_OMICS_DATA``, or else the user's cache folder.
-    mirror : str, default=None
-        The address of a folder that holds the same file, in place of GitHub.
+    mirror : str or path, default=None
+        A folder that holds the same files, or its web address. By default
+        ``SKLEARN_OMICS_MIRROR``, or else GitHub.
     verbose : bool, default=True
         Show a progress bar while downloading.
 
@@ -106,7 +88,8 @@ def fetch_breast_pollack(
     >>> fetch_breast_pollack().cgh.shape  # doctest: +SKIP
     (41, 6095)
     """
-    table = _fetch(_POLLACK, data_home, mirror, verbose)["CopyNoGeneDataset4719"]
+    files = Downloader(data_home, mirror, verbose)
+    table = files.r_objects("pollack.rda")["CopyNoGeneDataset4719"]
     clones = [f"IMAGE:{clone.removeprefix('IMAGE:')}" for clone in table.pop("CLID")]
     table = table.set_index(pd.Index(clones, name="feature"))
     fields = table.pop("NAME").str.split("|", expand=True)
@@ -119,14 +102,14 @@ def fetch_breast_pollack(
         "symbol": fields[4].astype(str).where(fields[4] != ""),
     }
     return Bunch(
-        cgh=_block(values[~is_expression]),
-        expression=_block(values[is_expression]),
+        cgh=as_block(values[~is_expression]),
+        expression=as_block(values[is_expression]),
         positions=pd.DataFrame(positions),
     )
 
 
 def fetch_breast_chemo(
-    *, data_home: Folder = None, mirror: str | None = None, verbose: bool = True
+    *, data_home: Folder = None, mirror: Folder = None, verbose: bool = True
 ) -> Bunch:
     """Fetch 614 breast cancers under chemotherapy, with expression and relapse.
 
@@ -138,8 +121,9 @@ def fetch_breast_chemo(
     ----------
     data_home : path, default=None
         The cache. By default ``SKLEARN_OMICS_DATA``, or else the user's cache folder.
-    mirror : str, default=None
-        The address of a folder that holds the same file, in place of GitHub.
+    mirror : str or path, default=None
+        A folder that holds the same files, or its web address. By default
+        ``SKLEARN_OMICS_MIRROR``, or else GitHub.
     verbose : bool, default=True
         Show a progress bar while downloading.
 
@@ -155,42 +139,126 @@ def fetch_breast_chemo(
     >>> fetch_breast_chemo().expression.shape  # doctest: +SKIP
     (614, 1689)
     """
-    table = _block(_fetch(_CHEMO, data_home, mirror, verbose)["Breast"])
+    files = Downloader(data_home, mirror, verbose)
+    table = as_block(files.r_objects("Breast.rda")["Breast"])
     clinical = {
         "taxane": (table["treat"] > 0).astype(int),
         "drfs_event": table["status"].astype(int),
         "drfs_years": table["time"],
     }
-    return Bunch(expression=_block(table.iloc[:, 3:]), clinical=pd.DataFrame(clinical))
+    return Bunch(
+        expression=as_block(table.iloc[:, 3:]), clinical=pd.DataFrame(clinical)
+    )
 
 
-def _block(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a table that is quick to slice, with plain text for its labels."""
-    samples = pd.Index([str(name) for name in frame.index], name="sample")
-    names = [str(name) for name in frame.columns]
-    return as_table(frame.set_axis(samples).set_axis(names, axis=1)).to_frame()
+def fetch_breast_diablo(
+    *, data_home: Folder = None, mirror: Folder = None, verbose: bool = True
+) -> Bunch:
+    """Fetch 220 breast cancers of three subtypes, with mRNA, miRNA and protein.
+
+    The data are from TCGA (2012), Nature 490:61, as Singh and others (2019) filtered
+    them and the R package mixOmics (GPL) has them. The subtype is itself defined from
+    expression. There is no survival. The download is 0.7 MB.
+
+    Parameters
+    ----------
+    data_home : path, default=None
+        The cache. By default ``SKLEARN_OMICS_DATA``, or else the user's cache folder.
+    mirror : str or path, default=None
+        A folder that holds the same files, or its web address. By default
+        ``SKLEARN_OMICS_MIRROR``, or else GitHub.
+    verbose : bool, default=True
+        Show a progress bar while downloading.
+
+    Returns
+    -------
+    Bunch
+        ``expression`` (200 features), ``mirna`` (184), ``protein`` (142) and
+        ``clinical``: ``subtype``, and mixOmics' ``split`` into 150 patients to
+        ``"train"`` and 70 to ``"test"``. The test patients' proteins are NaN.
+
+    Examples
+    --------
+    >>> from sklearn_omics.datasets import fetch_breast_diablo
+    >>> fetch_breast_diablo().protein.dropna().shape  # doctest: +SKIP
+    (150, 142)
+    """
+    files = Downloader(data_home, mirror, verbose)
+    study = files.r_objects("breast.TCGA.rda")["breast.TCGA"]
+    halves = {split: study[f"data.{split}"] for split in ("train", "test")}
+
+    def stacked(block: str) -> pd.DataFrame:
+        measured = [half[block] for half in halves.values() if block in half]
+        return as_block(pd.concat([matrix.to_pandas() for matrix in measured]))
+
+    expression = stacked("mrna")
+    labels = [
+        (str(subtype), split)
+        for split, half in halves.items()
+        for subtype in half["subtype"]
+    ]
+    return Bunch(
+        expression=expression,
+        mirna=stacked("mirna"),
+        protein=stacked("protein").reindex(expression.index),
+        clinical=pd.DataFrame(labels, expression.index, ["subtype", "split"]),
+    )
 
 
-def _fetch(
-    remote: _Remote, data_home: Folder, mirror: str | None, verbose: bool
-) -> dict[str, Any]:
-    import pooch
-    import rdata
+def fetch_ovary(
+    study: str,
+    *,
+    data_home: Folder = None,
+    mirror: Folder = None,
+    verbose: bool = True,
+) -> Bunch:
+    """Fetch one of three ovarian cancer cohorts, with expression and overall survival.
 
-    cache = Path(
-        data_home
-        or os.environ.get("SKLEARN_OMICS_DATA")
-        or pooch.os_cache("sklearn_omics")
-    ).expanduser()
-    folder = mirror or f"https://raw.githubusercontent.com/{remote.folder}"
-    url = f"{folder.rstrip('/')}/{remote.file}"
-    try:
-        path = pooch.retrieve(
-            url, f"sha256:{remote.sha256}", remote.file, cache, progressbar=verbose
-        )
-    except OSError as error:
-        raise OSError(
-            f"Could not download {url} ({type(error).__name__}). If this machine is "
-            f"offline, save that file as {cache / remote.file}, or pass mirror=."
-        ) from error
-    return rdata.read_rda(path, default_encoding="latin-1")
+    The data are as the R package curatedOvarianData (Artistic-2.0; Ganzfried and
+    others 2013) has them, by gene symbol, each from another kind of array. Benign,
+    borderline and healthy samples are left out, as are those without a follow-up. Each
+    download is under 4 MB.
+
+    Parameters
+    ----------
+    study : {"GSE51088", "GSE8842", "GSE19829"}
+        The GEO series: 139 patients of Karlan and others (2014), 68 in stage I of
+        Marchini and others (2008), or 42 of Konstantinopoulos and others (2010).
+    data_home : path, default=None
+        The cache. By default ``SKLEARN_OMICS_DATA``, or else the user's cache folder.
+    mirror : str or path, default=None
+        A folder that holds the same files, or its web address. By default
+        ``SKLEARN_OMICS_MIRROR``, or else GitHub.
+    verbose : bool, default=True
+        Show a progress bar while downloading.
+
+    Returns
+    -------
+    Bunch
+        ``expression``, and ``clinical``: ``time`` in days, ``event`` (death), and
+        those of ``age``, ``stage`` and ``grade`` that vary in the study.
+
+    Examples
+    --------
+    >>> from sklearn_omics.datasets import fetch_ovary
+    >>> fetch_ovary("GSE51088").clinical.shape  # doctest: +SKIP
+    (139, 5)
+    """
+    check_option(study, "study", _OVARIAN_FILES)
+    files = Downloader(data_home, mirror, verbose)
+    (expression_set,) = files.r_objects(_OVARIAN_FILES[study]).values()
+    samples = expression_set.phenoData.data
+    is_cancer = samples["sample_type"].isin(["tumor", "metastatic"])
+    samples = samples[is_cancer & samples["days_to_death"].notna()]
+    values = expression_set.assayData["exprs"].to_pandas().T
+    expression = as_block(aggregate_features(values.loc[samples.index]))
+    columns = {
+        "time": samples["days_to_death"],  # for the living, the last follow-up
+        "event": samples["vital_status"] == "deceased",
+        "age": samples["age_at_initial_pathologic_diagnosis"],
+        "stage": samples["tumorstage"],
+        "grade": samples["grade"],
+    }
+    varying = {name: values for name, values in columns.items() if values.nunique() > 1}
+    clinical = pd.DataFrame(varying).astype(float).astype({"event": int})
+    return Bunch(expression=expression, clinical=clinical.set_axis(expression.index))

@@ -1,8 +1,9 @@
 """Readers for the files that public archives publish."""
 
 from sklearn_omics.io._clinical import read_clinical
+from sklearn_omics.io._features import aggregate_features
 from sklearn_omics.io._gene_sets import read_gaf, read_gmt, read_obo
-from sklearn_omics.io._matching import aggregate_features, samples_to_patients
+from sklearn_omics.io._matching import samples_to_patients
 from sklearn_omics.io._matrix import read_matrix
 from sklearn_omics.io._segments import read_segments, segments_to_genes
 from sklearn_omics.io._source import FileFormatError

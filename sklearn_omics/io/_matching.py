@@ -10,55 +10,10 @@ from numpy.typing import NDArray
 from sklearn_omics._core.identifiers import look_up
 from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.table import as_table, column_names
+from sklearn_omics.io._features import AGGREGATES, combine_rows
 from sklearn_omics.io._grid import plain_name
 
-AGGREGATES = ("mean", "median", "sum", "max", "first")
 _BARCODE = r"^(TCGA)[-._](\w\w)[-._](\w{4})(?:[-._](\d\d)|$)"
-
-
-def aggregate_features(
-    X: pd.DataFrame, probe_to_gene: Any = None, *, how: str = "mean"
-) -> pd.DataFrame:
-    """Combine the columns of each gene into one.
-
-    Each sample is combined on its own, so nothing leaks between samples.
-
-    Parameters
-    ----------
-    X : DataFrame of shape (n_samples, n_probes)
-        One block.
-    probe_to_gene : mapping or Series, default=None
-        The gene of each probe; probes without one are dropped. By default, columns
-        with the same name are combined.
-    how : {"mean", "median", "sum", "max", "first"}, default="mean"
-        How to combine a sample's observed values. Sum counts, and average logarithms.
-
-    Returns
-    -------
-    DataFrame of shape (n_samples, n_genes)
-        The genes, in order of first appearance.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sklearn_omics.io import aggregate_features
-    >>> X = pd.DataFrame({"p1": [1.0], "p2": [2.0], "p3": [9.0]})
-    >>> aggregate_features(X, {"p1": "ESR1", "p2": "ESR1"})
-       ESR1
-    0   1.5
-    """
-    check_option(how, "how", AGGREGATES)
-    genes = probes = column_names(X.columns)
-    if probe_to_gene is not None:
-        genes = look_up([probes], probe_to_gene, "probe_to_gene")
-    table = as_table(
-        X.set_axis([f"{probe} ({i})" for i, probe in enumerate(probes)], axis=1)
-    )
-    table.require_numeric("aggregate_features")
-    combined = _combine(pd.DataFrame(table.values.T, copy=False), genes, how)
-    return pd.DataFrame(
-        combined.to_numpy().T, X.index, pd.Index(combined.index, dtype=object)
-    )
 
 
 def samples_to_patients(
@@ -113,18 +68,13 @@ def samples_to_patients(
         if duplicates != "first":
             as_table(X).require_numeric(f"duplicates='{duplicates}'")
         first = ~X.index.duplicated()
-        X = X[first] if duplicates == "first" else _combine(X, X.index, duplicates)
+        X = X[first] if duplicates == "first" else combine_rows(X, X.index, duplicates)
     if not kept.all():
         warn(
             f"Dropped {(~kept).sum()} sample(s) ({reason}): "
             f"{preview(samples[~kept], 3)}."
         )
     return X
-
-
-def _combine(rows: pd.DataFrame, labels: Any, how: str) -> pd.DataFrame:
-    groups = rows.groupby(labels, sort=False)
-    return groups.sum(min_count=1) if how == "sum" else groups.agg(how)
 
 
 def _patient_column(table: pd.DataFrame) -> pd.Series:

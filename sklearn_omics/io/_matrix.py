@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.messages import check_count, check_option, preview, warn
 from sklearn_omics.io._clinical import typed_columns
+from sklearn_omics.io._features import AGGREGATES, aggregate_features
 from sklearn_omics.io._grid import (
     FEATURE_HEADING,
     ID_HEADING,
@@ -20,7 +21,6 @@ from sklearn_omics.io._grid import (
     plain_name,
 )
 from sklearn_omics.io._layouts import Layout, find_layout
-from sklearn_omics.io._matching import AGGREGATES, aggregate_features
 from sklearn_omics.io._source import N_PREVIEW_ROWS, UNIT, FilePath, Row, Source
 from sklearn_omics.io._values import NumberReader
 
