@@ -4,7 +4,6 @@ from sklearn_omics.plotting._blocks import BlockMapDisplay
 from sklearn_omics.plotting._calibration import SurvivalCalibrationDisplay
 from sklearn_omics.plotting._copy_number import GainLossDisplay, SegmentsDisplay
 from sklearn_omics.plotting._decomposition import (
-    FactorMapDisplay,
     LoadingsDisplay,
     ScreeDisplay,
     VarianceDisplay,
@@ -15,7 +14,9 @@ from sklearn_omics.plotting._drivers import (
     LocalEnrichmentDisplay,
 )
 from sklearn_omics.plotting._enrichment import ChromosomeHitsDisplay, EnrichmentDisplay
-from sklearn_omics.plotting._heatmaps import FactorHeatmapDisplay, PhenotypeDisplay
+from sklearn_omics.plotting._factor_heatmap import FactorHeatmapDisplay
+from sklearn_omics.plotting._factor_map import FactorMapDisplay
+from sklearn_omics.plotting._phenotypes import PhenotypeDisplay
 from sklearn_omics.plotting._shaving import (
     AngularSpectrumDisplay,
     RetainedGenomeDisplay,

@@ -1,30 +1,41 @@
-"""What the Displays share."""
+"""The frame of every Display: a figure sized around what is drawn in it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sklearn_omics._core.messages import component_name
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-GREY, RED, BLUE = "0.65", "#c0392b", "#2166ac"
+_PADDING = 0.15  # inches of white round each panel's labels
 
 
 class Display:
-    """Holds computed numbers, and draws them on request."""
+    """Holds computed numbers, and draws them on request.
+
+    A subclass says how large its plotting area should be, and draws in it. A new
+    figure then grows round the labels, so that long names never squeeze the data.
+    """
+
+    def _area(self) -> tuple[float, float]:
+        """Return the width and height of one panel without its labels, in inches."""
+        return 4.6, 3.6
+
+    def _n_panels(self) -> int:
+        return 1
 
     def _draw(self, ax: Any, **style: Any) -> None:
         raise NotImplementedError
 
-    def _layout(self) -> dict[str, Any]:
-        """Return the arguments of ``plt.subplots`` for a new figure."""
-        return {"figsize": (6, 4.5)}
+    def _name_points(self, ax: Any) -> None:
+        """Add the labels that can only be placed once the layout is settled."""
 
     def plot(self, ax: Any = None, **style: Any) -> Self:
         """Draw the display.
@@ -32,7 +43,8 @@ class Display:
         Parameters
         ----------
         ax : Axes or sequence of Axes, default=None
-            Where to draw, one a panel. By default, a new figure.
+            Where to draw, one a panel. By default, a new figure that is as large as
+            the labels need.
         **style
             Passed to the matplotlib call that draws the main element.
 
@@ -41,23 +53,62 @@ class Display:
         self
             The display, with ``ax_`` and ``figure_`` set.
         """
-        import matplotlib.pyplot as plt
-        from matplotlib.text import Text
-
-        if ax is None:
-            _, ax = plt.subplots(layout="constrained", **self._layout())
+        is_new = ax is None
+        if is_new:
+            ax = self._new_axes()
         panels = np.ravel(np.array(ax, dtype=object))
-        earlier = {text for panel in panels for text in panel.findobj(Text)}
-        with plt.rc_context({"text.parse_math": False}):
-            self._draw(ax, **style)
+        if len(panels) != self._n_panels():
+            raise ValueError(
+                f"ax must hold {self._n_panels()} Axes, one for each panel; got "
+                f"{len(panels)}."
+            )
+        figure = panels[0].figure
+        earlier = _texts(figure)
+        self._draw(panels[0] if len(panels) == 1 else panels, **style)
+        _keep_new_text_plain(figure, earlier)
         for panel in panels:
-            # Titles and first ticks predate the context; a $ in a name is no markup.
-            for text in earlier:
-                if "$" in text.get_text() and not text.get_text().startswith("$\\math"):
-                    text.set_parse_math(False)
             panel.spines[["top", "right"]].set_visible(False)
-        self.ax_, self.figure_ = ax, panels[0].figure
+        if is_new:
+            _grow_round_labels(figure, panels)
+        self._name_points(panels[0])
+        self.ax_ = ax
+        self.figure_ = figure
         return self
+
+    def _new_axes(self) -> Any:
+        """Make a figure that is all plotting area."""
+        import matplotlib.pyplot as plt
+
+        width, height = self._area()
+        _, ax = plt.subplots(
+            ncols=self._n_panels(),
+            figsize=(width * self._n_panels(), height),
+            layout="none",
+            gridspec_kw={"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0},
+        )
+        return ax
+
+
+def _texts(figure: Figure) -> dict[Any, str]:
+    from matplotlib.text import Text
+
+    return {text: text.get_text() for text in figure.findobj(Text)}
+
+
+def _keep_new_text_plain(figure: Figure, earlier: dict[Any, str]) -> None:
+    """Stop a dollar sign in a name from being read as markup."""
+    for text, content in _texts(figure).items():
+        is_tick_number = content.startswith(r"$\mathdefault")
+        if "$" in content and content != earlier.get(text) and not is_tick_number:
+            text.set_parse_math(False)
+
+
+def _grow_round_labels(figure: Figure, panels: NDArray) -> None:
+    boxes = [panel.get_tightbbox() for panel in panels]
+    width = sum(box.width for box in boxes) / figure.dpi
+    height = (max(box.y1 for box in boxes) - min(box.y0 for box in boxes)) / figure.dpi
+    figure.set_size_inches(width + _PADDING * len(panels), height + _PADDING)
+    figure.set_layout_engine("constrained")
 
 
 def pick_components(table: pd.DataFrame, components: Sequence[Any]) -> pd.DataFrame:
@@ -65,42 +116,11 @@ def pick_components(table: pd.DataFrame, components: Sequence[Any]) -> pd.DataFr
     return table[[component_name(table.columns, wanted) for wanted in components]]
 
 
-def draw_origin(ax: Axes) -> None:
-    """Draw the two axes of a map."""
-    ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)
-    ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
+def pick_component(table: pd.DataFrame, component: Any) -> pd.Series:
+    """Return the column of one component, given by number or by name."""
+    return table[component_name(table.columns, component)]
 
 
-def label_points(ax: Axes, points: pd.DataFrame, **style: Any) -> None:
-    """Write each row's name beside its first two columns, moving those that collide."""
-    from matplotlib.transforms import Bbox
-
-    ax.autoscale_view()
-    ax.apply_aspect()
-    taken: list[Bbox] = []
-    middle = np.mean(ax.get_xlim())
-    for name, (x, y) in zip(points.index, points.to_numpy()[:, :2], strict=True):
-        side = 1 if x < middle else -1
-        text = ax.annotate(
-            str(name),
-            (x, y),
-            (5 * side, 4),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            **({"fontsize": "small"} | style),
-        )
-        for lift in (4, -10, 14, -20, 24, -30, 34, -40):
-            text.set_position((5 * side, lift))
-            if not text.get_window_extent().count_overlaps(taken):
-                break
-        taken.append(text.get_window_extent())
-        if abs(lift) > 10:
-            leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5}
-            ax.annotate(
-                "", (x, y), text.xyann, textcoords="offset points", arrowprops=leader
-            )
-
-
-def format_p(p_value: float) -> str:
-    """Write a p-value for a plot."""
-    return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
+def in_model_order(components: Iterable[Any]) -> list[Any]:
+    """Sort names such as ``sfm10`` and ``sfm2`` by number, so major factors lead."""
+    return sorted(components, key=lambda name: (len(str(name)), str(name)))

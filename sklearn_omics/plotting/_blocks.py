@@ -10,14 +10,9 @@ import pandas as pd
 
 from sklearn_omics._core.components import FittedComponents
 from sklearn_omics.decomposition import MultipleFactorAnalysis
-from sklearn_omics.plotting._base import (
-    BLUE,
-    GREY,
-    RED,
-    Display,
-    label_points,
-    pick_components,
-)
+from sklearn_omics.plotting._base import Display, pick_components
+from sklearn_omics.plotting._style import BLUE, GREY, RED, legend_below
+from sklearn_omics.plotting._text import label_axes, name_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,54 +84,57 @@ class BlockMapDisplay(Display):
             The display, drawn.
         """
         fitted = FittedComponents(estimator)
-        tables = fitted.require(MultipleFactorAnalysis).tables(
-            fitted.reaching(X), supplementary=supplementary
-        )
+        mfa = fitted.require(MultipleFactorAnalysis)
+        X = fitted.reaching(X)
+        tables = mfa.tables(X, supplementary=supplementary)
         if isinstance(gene_sets, Mapping):
-            gene_sets = fitted.estimator.project_gene_sets(
-                fitted.reaching(X), gene_sets
-            )
+            gene_sets = mfa.project_gene_sets(X, gene_sets)
         coordinates = pick_components(tables.block_coordinates, components)
         passive = coordinates.index.difference(tables.block_contributions.index)
         return cls(coordinates, passive.tolist(), gene_sets).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (6, 6)}
+    def _area(self) -> tuple[float, float]:
+        return 5.2, 5.2
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        first, second = self.coordinates.columns
-        ax.set(xlim=(0, 1.03), ylim=(0, 1.03), xlabel=first, ylabel=second, aspect=1)
-        named = [self.coordinates]
         if self.gene_sets is not None:
-            named.append(self._draw_gene_sets(ax, self.gene_sets))
-        passive = self.coordinates.index.isin(self.supplementary)
+            self._draw_gene_sets(ax, self.gene_sets)
+        is_supplementary = self.coordinates.index.isin(self.supplementary)
         for rows, label, fill in (
-            (~passive, "active block", BLUE),
-            (passive, "supplementary block", "white"),
+            (~is_supplementary, "Active block", BLUE),
+            (is_supplementary, "Supplementary block", "white"),
         ):
             if rows.any():
-                own = {"marker": "^", "s": 70, "fc": fill, "ec": BLUE, "label": label}
-                ax.scatter(*self.coordinates[rows].to_numpy().T, **(own | style))
-        label_points(ax, pd.concat(named))
-        ax.legend(
-            frameon=False,
-            fontsize="small",
-            ncols=2,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-        )
+                marks = {"marker": "^", "s": 70, "fc": fill, "ec": BLUE, "label": label}
+                ax.scatter(*self.coordinates[rows].to_numpy().T, **(marks | style))
+        ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect=1)
+        label_axes(ax, *self.coordinates.columns)
+        legend_below(ax, n_columns=2)
 
-    def _draw_gene_sets(self, ax: Axes, table: pd.DataFrame) -> pd.DataFrame:
-        axes = self.coordinates.columns
-        points = table[axes].set_axis([str(name)[:40] for name in table["name"]])
-        adjusted = table.reindex(columns=axes + "_p_adjusted").to_numpy()
-        beyond = (adjusted < 0.05).any(axis=1)
+    def _draw_gene_sets(self, ax: Axes, table: pd.DataFrame) -> None:
+        components = self.coordinates.columns
+        adjusted = table.reindex(columns=components + "_p_adjusted")
+        is_significant = (adjusted < 0.05).any(axis=1)
         for rows, color, label in (
-            (~beyond, GREY, "gene set"),
-            (beyond, RED, "gene set beyond chance"),
+            (~is_significant, GREY, "Gene set"),
+            (is_significant, RED, "Gene set beyond chance"),
         ):
             if rows.any():
-                ax.scatter(*points[rows].to_numpy().T, 9, color, alpha=0.6, label=label)
-        expected = table.reindex(columns=axes + "_expected").fillna(0).to_numpy()
-        leaders = (expected - points.to_numpy()).argsort(axis=0)[: self.n_labels]
-        return points.iloc[pd.unique(leaders.ravel())]
+                points = table.loc[rows, components].to_numpy()
+                ax.scatter(*points.T, 9, color, alpha=0.6, linewidths=0, label=label)
+
+    def _name_points(self, ax: Axes) -> None:
+        named = self.coordinates
+        colors = [BLUE] * len(named)
+        others = None
+        if self.gene_sets is not None:
+            components = named.columns
+            others = self.gene_sets[components].set_axis(self.gene_sets["name"])
+            expected = self.gene_sets.reindex(columns=components + "_expected")
+            excess = others.to_numpy() - expected.fillna(0).to_numpy()
+            leaders = pd.unique((-excess).argsort(axis=0)[: self.n_labels].ravel())
+            rings = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.7}
+            ax.scatter(*others.iloc[leaders].to_numpy().T, 16, **rings)
+            named = pd.concat([named, others.iloc[leaders]])
+            colors += ["black"] * len(leaders)
+        name_points(ax, named, colors=colors, others=others)

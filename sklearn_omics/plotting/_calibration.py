@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sklearn_omics.metrics import survival_calibration
 from sklearn_omics.metrics._calibration import Calibration
-from sklearn_omics.plotting._base import BLUE, GREY, Display
+from sklearn_omics.plotting._base import Display
+from sklearn_omics.plotting._style import BLUE, GREY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from sklearn_omics._core.blocks import one_block
 from sklearn_omics._core.genome import Loci, chromosome_names
 from sklearn_omics._core.messages import check_number, suggest
-from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.models import walk
 from sklearn_omics._core.table import as_table
-from sklearn_omics.plotting._base import BLUE, GREY, RED, Display
-from sklearn_omics.plotting._genome_axis import GenomeAxis
+from sklearn_omics.plotting._base import Display
+from sklearn_omics.plotting._genome_axis import GENOME_AREA, GenomeAxis
+from sklearn_omics.plotting._style import BLUE, GREY, RED, legend_beside
+from sklearn_omics.plotting._text import label_axes
 from sklearn_omics.preprocessing import CircularBinarySegmentation
 
 if TYPE_CHECKING:
@@ -67,7 +70,7 @@ class SegmentsDisplay(Display):
         sample : str or int, default=0
             One sample's id, or else its row number.
         chromosome : str or int, default=None
-            Show this chromosome alone.
+            Show this chromosome alone, with its positions on the axis.
         ax : Axes, default=None
             Where to draw.
 
@@ -76,21 +79,24 @@ class SegmentsDisplay(Display):
         SegmentsDisplay
             The display, drawn.
         """
-        for step in flat_steps(estimator):
-            if isinstance(estimator := step, CircularBinarySegmentation):
-                break
-            X = step.transform(X) if hasattr(step, "transform") else X
-        else:
+        visits = [
+            visit
+            for visit in walk(estimator)
+            if isinstance(visit.step, CircularBinarySegmentation)
+        ]
+        if not visits:
             raise ValueError("This needs a fitted CircularBinarySegmentation.")
-        table = estimator._read(X)
-        ids = table.samples.tolist()
-        if sample not in ids and sample not in range(len(ids)):
-            raise ValueError(f"X has no sample '{sample}'. {suggest(sample, ids)}")
-        row = ids.index(sample) if sample in ids else sample
-        own, loci = estimator._own_block(table), estimator.loci_
-        probes = loci.to_frame(own.names).assign(value=own.values[row, loci.features])
-        one = table.to_output()[row : row + 1]
-        segments = estimator.segments(one).assign(sample=ids[row])
+        segmentation = visits[0].step
+        check_is_fitted(segmentation)
+        samples = as_table(X).samples
+        row = _row_of(sample, samples.tolist())
+        one = as_table(visits[0].reaching(X)).to_output()[row : row + 1]
+        segments = segmentation.segments(one).assign(sample=samples[row])
+
+        table = as_table(one)
+        table = table.take(one_block(segmentation.block, table, "SegmentsDisplay"))
+        loci = segmentation.loci_
+        probes = loci.to_frame(table.names).assign(value=table.values[0, loci.features])
         if chromosome is not None:
             name = chromosome_names([chromosome])[0]
             if name not in loci.chromosomes:
@@ -98,37 +104,36 @@ class SegmentsDisplay(Display):
                     f"No probe is on chromosome {name}. "
                     f"{suggest(name, loci.chromosomes)}"
                 )
-            probes, segments = (
-                part[part["chromosome"] == name] for part in (probes, segments)
-            )
+            probes = probes[probes["chromosome"] == name]
+            segments = segments[segments["chromosome"] == name]
         return cls(probes, segments).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (9, 2.8)}
+    def _area(self) -> tuple[float, float]:
+        return GENOME_AREA
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        axis, probes, segments = GenomeAxis(self.probes), self.probes, self.segments
-        own = {"s": 4, "color": GREY, "linewidths": 0, "rasterized": True}
-        ax.scatter(
-            axis.place(probes["chromosome"], probes["position"]),
-            probes["value"],
-            **(own | style),
-        )
-        ends = (
-            axis.place(segments["chromosome"], segments[side])
-            for side in ("start", "end")
-        )
+        axis = GenomeAxis(self.probes)
+        dots = {"s": 4, "color": GREY, "linewidths": 0, "rasterized": True}
+        ax.scatter(axis.place(self.probes), self.probes["value"], **(dots | style))
         ax.hlines(
-            segments["segment_mean"],
-            *ends,
+            self.segments["segment_mean"],
+            axis.place(self.segments, "start"),
+            axis.place(self.segments, "end"),
             color=RED,
             linewidth=2,
             capstyle="projecting",
         )
-        ax.set(
-            ylabel="Log ratio", title=", ".join(map(str, segments["sample"].unique()))
-        )
+        samples = ", ".join(map(str, self.segments["sample"].unique()))
+        label_axes(ax, y="Log ratio", title=samples)
         axis.draw(ax)
+
+
+def _row_of(sample: Any, ids: list[Any]) -> int:
+    if sample in ids:
+        return ids.index(sample)
+    if sample in range(len(ids)):
+        return sample
+    raise ValueError(f"X has no sample '{sample}'. {suggest(sample, ids)}")
 
 
 @dataclass(eq=False)
@@ -188,22 +193,26 @@ class GainLossDisplay(Display):
         table.require_numeric("GainLossDisplay")
         loci = Loci.find(positions, table.names)
         values = table.values[:, loci.features]
-        counts = np.maximum(np.count_nonzero(values == values, axis=0), 1)
-        gain, loss = (
-            (sign * values >= threshold).sum(axis=0) / counts for sign in (1, -1)
+        n_measured = np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1)
+        frequencies = loci.to_frame(table.names).assign(
+            gain=np.count_nonzero(values >= threshold, axis=0) / n_measured,
+            loss=np.count_nonzero(values <= -threshold, axis=0) / n_measured,
         )
-        return cls(loci.to_frame(table.names).assign(gain=gain, loss=loss)).plot(ax)
+        return cls(frequencies).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (9, 2.8)}
+    def _area(self) -> tuple[float, float]:
+        return GENOME_AREA
 
     def _draw(self, ax: Axes, **style: Any) -> None:
         axis = GenomeAxis(self.frequencies)
-        for _, part in self.frequencies.groupby("chromosome", observed=True):
-            where = axis.place(part["chromosome"], part["position"])
-            for heights, color in ((part["gain"], RED), (-part["loss"], BLUE)):
-                own = {"color": color, "step": "mid", "linewidth": 0}
-                ax.fill_between(where, 100 * heights, **(own | style))
+        for _, rows in self.frequencies.groupby("chromosome", observed=True):
+            for label, color, shares in (
+                ("Gain", RED, rows["gain"]),
+                ("Loss", BLUE, -rows["loss"]),
+            ):
+                fill = {"color": color, "step": "mid", "linewidth": 0, "label": label}
+                ax.fill_between(axis.place(rows), 100 * shares, **(fill | style))
         ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
-        ax.set_ylabel("Loss, gain (% of samples)")
+        ax.set_ylabel("Samples (%)")
         axis.draw(ax)
+        legend_beside(ax)

@@ -11,24 +11,27 @@ import pandas as pd
 from sklearn_omics._core.components import component_scores
 from sklearn_omics._core.correlation import correlate, rank_rows
 from sklearn_omics._core.ids import rows_for
-from sklearn_omics.interpret import copy_number_scan, local_enrichment_profile
-from sklearn_omics.plotting._base import (
-    BLUE,
-    GREY,
-    RED,
-    Display,
-    label_points,
-    pick_components,
+from sklearn_omics._core.messages import check_option
+from sklearn_omics._core.table import as_table
+from sklearn_omics.interpret import (
+    copy_number_scan,
+    local_enrichment,
+    local_enrichment_profile,
 )
-from sklearn_omics.plotting._genome_axis import GenomeAxis
+from sklearn_omics.plotting._base import Display, pick_component
+from sklearn_omics.plotting._genome_axis import GENOME_AREA, GenomeAxis
+from sklearn_omics.plotting._style import BLUE, GREY, RED, legend_below
+from sklearn_omics.plotting._text import label_axes, name_points, readable, state_p
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MEASURES = {"statistic": "Evidence of crowding", "ratio": "Local enrichment ratio"}
+
 
 @dataclass(eq=False)
 class LocalEnrichmentDisplay(Display):
-    """The density of a component's genes along the genome, over that of all genes.
+    """Where a component's genes crowd along the genome, with the tested peak marked.
 
     Parameters
     ----------
@@ -38,6 +41,10 @@ class LocalEnrichmentDisplay(Display):
         The ``chromosome`` and ``position`` of the component's genes.
     name : str, default=""
         The title.
+    peak : Series, default=None
+        The component's row of :func:`~sklearn_omics.interpret.local_enrichment`.
+    measure : {"statistic", "ratio"}, default="statistic"
+        Which column of `profile` to draw.
 
     Examples
     --------
@@ -51,6 +58,8 @@ class LocalEnrichmentDisplay(Display):
     profile: pd.DataFrame
     genes: pd.DataFrame
     name: str = ""
+    peak: pd.Series | None = None
+    measure: str = "statistic"
 
     @classmethod
     def from_estimator(
@@ -60,10 +69,11 @@ class LocalEnrichmentDisplay(Display):
         *,
         component: Any = 0,
         bandwidth: float = 0.05,
+        measure: str = "statistic",
         ax: Axes | None = None,
         **selection: Any,
     ) -> Self:
-        """Compute the ratio and draw it.
+        """Compute the density of the genes, test its peak, and draw them.
 
         Parameters
         ----------
@@ -75,6 +85,9 @@ class LocalEnrichmentDisplay(Display):
             Which component.
         bandwidth : float, default=0.05
             The kernel's SD, as a share of the chromosome.
+        measure : {"statistic", "ratio"}, default="statistic"
+            Draw the statistic that is tested, or the density over that of all genes,
+            as Lucas, Kung and Chi do. One gene in an empty region has a high ratio.
         ax : Axes, default=None
             Where to draw.
         **selection
@@ -85,39 +98,63 @@ class LocalEnrichmentDisplay(Display):
         LocalEnrichmentDisplay
             The display, drawn.
         """
+        check_option(measure, "measure", _MEASURES)
+        options = {"bandwidth": bandwidth, **selection}
         profile, genes = local_enrichment_profile(
-            estimator, positions, component=component, bandwidth=bandwidth, **selection
+            estimator, positions, component=component, **options
         )
-        return cls(profile, genes, str(profile["component"].iloc[0])).plot(ax)
+        name = profile["component"].iloc[0]
+        peaks = local_enrichment(estimator, positions, **options)
+        peak = peaks.set_index("component").loc[name]
+        return cls(profile, genes, str(name), peak, measure).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (9, 2.8)}
+    def _area(self) -> tuple[float, float]:
+        return GENOME_AREA
 
     def _draw(self, ax: Axes, **style: Any) -> None:
         axis = GenomeAxis(self.profile)
-        for _, part in self.profile.groupby("chromosome", observed=True):
-            where = axis.place(part["chromosome"], part["position"])
-            ax.plot(where, part["ratio"], **({"color": BLUE, "linewidth": 1} | style))
-        where = axis.place(self.genes["chromosome"], self.genes["position"])
-        ax.vlines(
-            where, 0, 0.04, RED, linewidth=0.6, transform=ax.get_xaxis_transform()
-        )
-        ax.axhline(1, color=GREY, linestyle=":")
-        ax.set_ylim(bottom=-0.08 * self.profile["ratio"].max())
-        ax.set(ylabel="Local enrichment ratio", title=self.name)
+        line = {"color": BLUE, "linewidth": 1} | style
+        for _, rows in self.profile.groupby("chromosome", observed=True):
+            ax.plot(axis.place(rows), rows[self.measure], **line)
+        top = self.profile[self.measure].max() or 1.0
+        places = axis.place(self.genes)
+        rug = np.full(len(places), -0.07 * top)
+        ax.plot(places, rug, "|", color="0.2", label=f"{len(places)} located genes")
+        if self.measure == "ratio":
+            ax.axhline(1, color=GREY, linestyle=":")
+        if self.peak is not None:
+            self._mark_peak(ax, axis, self.peak, 0.07 * top)
+        ax.set_ylim(-0.14 * top, 1.16 * top)
+        label_axes(ax, y=_MEASURES[self.measure], title=self.name)
         axis.draw(ax)
+        legend_below(ax)
+
+    def _mark_peak(
+        self, ax: Axes, axis: GenomeAxis, peak: pd.Series, lift: float
+    ) -> None:
+        on_chromosome = self.profile[self.profile["chromosome"] == peak["chromosome"]]
+        summit = on_chromosome.nlargest(1, "statistic")
+        label = (
+            f"Tested peak: {peak['n_local']:.0f} on chromosome {peak['chromosome']}, "
+            f"{peak['ratio']:.1f} times the usual density; "
+            f"adjusted {state_p(peak['p_adjusted'])}"
+        )
+        height = summit[self.measure] + lift
+        ax.plot(axis.place(summit), height, "v", color=RED, label=label)
 
 
 @dataclass(eq=False)
 class CopyNumberScanDisplay(Display):
-    """A component's correlation with every copy-number probe, along the genome.
+    """A component's association with every copy-number probe, along the genome.
 
     Parameters
     ----------
     scan : DataFrame
         One component's rows of ``copy_number_scan(..., per="probe")``.
     alpha : float, default=0.01
-        Probes with an adjusted p-value under this are red.
+        The error rate over all probes, at which the Bonferroni line is drawn.
+    measure : {"p_value", "correlation"}, default="p_value"
+        Draw -log10 of the p-value, or the correlation.
 
     Examples
     --------
@@ -134,6 +171,7 @@ class CopyNumberScanDisplay(Display):
 
     scan: pd.DataFrame
     alpha: float = 0.01
+    measure: str = "p_value"
 
     @classmethod
     def from_estimator(
@@ -144,6 +182,8 @@ class CopyNumberScanDisplay(Display):
         *,
         X: Any = None,
         component: Any = 0,
+        alpha: float = 0.01,
+        measure: str = "p_value",
         ax: Axes | None = None,
     ) -> Self:
         """Scan one component by Spearman's correlation, and draw it.
@@ -160,6 +200,10 @@ class CopyNumberScanDisplay(Display):
             The samples that a model is to score.
         component : int or str, default=0
             Which component.
+        alpha : float, default=0.01
+            The error rate over all probes, at which the Bonferroni line is drawn.
+        measure : {"p_value", "correlation"}, default="p_value"
+            Draw -log10 of the p-value, or the correlation.
         ax : Axes, default=None
             Where to draw.
 
@@ -168,32 +212,57 @@ class CopyNumberScanDisplay(Display):
         CopyNumberScanDisplay
             The display, drawn.
         """
-        scores = pick_components(component_scores(estimator, X), [component])
-        return cls(copy_number_scan(scores, copy_number, positions, per="probe")).plot(
-            ax
+        check_option(measure, "measure", ("p_value", "correlation"))
+        score = pick_component(component_scores(estimator, X), component)
+        scan = copy_number_scan(
+            score.to_frame(), copy_number, positions, alpha=alpha, per="probe"
         )
+        return cls(scan, alpha, measure).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (9, 2.8)}
+    def _area(self) -> tuple[float, float]:
+        return GENOME_AREA
+
+    def _points(self) -> pd.DataFrame:
+        """Return each probe's place and height."""
+        heights = self.scan["correlation"].to_numpy()
+        if self.measure == "p_value":
+            heights = -np.log10(self.scan["p_value"].to_numpy().clip(min=1e-300))
+        places = GenomeAxis(self.scan).place(self.scan)
+        return pd.DataFrame({"place": places, "height": heights}, self.scan["probe"])
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        scan, axis = self.scan.reset_index(drop=True), GenomeAxis(self.scan)
-        points = pd.DataFrame(
-            {
-                "x": axis.place(scan["chromosome"], scan["position"]),
-                "y": scan["correlation"],
-            }
-        )
-        hit = (scan["p_adjusted"] <= self.alpha).to_numpy()
-        for rows, color in ((~hit, GREY), (hit, RED)):
-            own = {"s": 5, "color": color, "linewidths": 0, "rasterized": True}
-            ax.scatter(points["x"][rows], points["y"][rows], **(own | style))
-        ax.axhline(0, color="0.4", linewidth=0.6)
-        ax.set(ylabel="Correlation", ylim=(-1, 1), title=str(scan["component"][0]))
-        axis.draw(ax)
-        if hit.any():
-            best = [scan["correlation"].abs().idxmax()]
-            label_points(ax, points.loc[best].set_axis(scan["probe"][best]))
+        points = self._points().to_numpy()
+        is_hit = (self.scan["p_adjusted"] <= self.alpha).to_numpy()
+        is_positive = (self.scan["correlation"] > 0).to_numpy()
+        dots = {"s": 7, "linewidths": 0, "rasterized": True}
+        ax.scatter(*points[~is_hit].T, **(dots | {"color": GREY} | style))
+        for rows, color, label in (
+            (is_hit & is_positive, RED, "Rises with the score"),
+            (is_hit & ~is_positive, BLUE, "Falls with the score"),
+        ):
+            if rows.any():
+                marks = dots | {"color": color, "label": label}
+                ax.scatter(*points[rows].T, **(marks | style))
+        if self.measure == "p_value":
+            n_tests = max(self.scan["p_value"].count(), 1)
+            threshold = -np.log10(self.alpha / n_tests)
+            label = f"Bonferroni level of {self.alpha:g}"
+            ax.axhline(threshold, color="0.2", ls="--", linewidth=0.8, label=label)
+            top = np.nanmax(np.append(points[:, 1], threshold))
+            ax.set(ylabel="-log10 p", ylim=(0, 1.2 * top))
+        else:
+            ax.axhline(0, color="0.4", linewidth=0.6)
+            ax.set(ylabel="Spearman's correlation", ylim=(-1, 1))
+        label_axes(ax, title=self.scan["component"].iloc[0])
+        GenomeAxis(self.scan).draw(ax)
+        legend_below(ax, n_columns=3)
+
+    def _name_points(self, ax: Axes) -> None:
+        is_hit = (self.scan["p_adjusted"] <= self.alpha).to_numpy()
+        if is_hit.any():
+            points = self._points().rename(index=readable)
+            best = np.nanargmin(self.scan["p_value"].to_numpy())
+            name_points(ax, points.iloc[[best]], others=points[is_hit])
 
 
 @dataclass(eq=False)
@@ -206,6 +275,8 @@ class FactorAssociationDisplay(Display):
         The component's scores, by sample.
     values : Series
         The measurement, in the same order.
+    n_candidates : int, default=1
+        How many measurements it was chosen from, which inflates its correlation.
 
     Examples
     --------
@@ -220,6 +291,7 @@ class FactorAssociationDisplay(Display):
 
     scores: pd.Series
     values: pd.Series
+    n_candidates: int = 1
 
     @classmethod
     def from_estimator(
@@ -252,19 +324,35 @@ class FactorAssociationDisplay(Display):
         FactorAssociationDisplay
             The display, drawn.
         """
-        scores = pick_components(component_scores(estimator, X), [component])
-        table = rows_for(measurements, scores, "measurements")
-        ranks = (rank_rows(each.to_numpy(float).T) for each in (scores, table))
-        best = int(np.nan_to_num(np.abs(correlate(*ranks)[0])).argmax())
-        return cls(scores.iloc[:, 0], table.iloc[:, best].set_axis(scores.index)).plot(
-            ax
-        )
+        score = pick_component(component_scores(estimator, X), component)
+        table = rows_for(measurements, score, "measurements").set_axis(score.index)
+        values = table.iloc[:, _strongest_column(score, table)]
+        return cls(score, values, table.shape[1]).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (4.2, 4)}
+    def _area(self) -> tuple[float, float]:
+        return 3.3, 3.1
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        ax.scatter(self.values, self.scores, **({"s": 14, "color": BLUE} | style))
-        correlation = self.scores.corr(self.values, method="spearman")
-        ax.set(xlabel=str(self.values.name), ylabel=str(self.scores.name))
-        ax.set_title(f"Spearman's correlation {correlation:.2f}", fontsize="medium")
+        dots = {"s": 16, "color": BLUE, "linewidths": 0, "alpha": 0.8}
+        ax.scatter(self.values, self.scores, **(dots | style))
+        pair = pd.DataFrame({"scores": self.scores.array, "values": self.values.array})
+        correlation = pair.corr("spearman").iloc[0, 1]
+        ax.locator_params(axis="x", nbins=5)
+        title = f"Spearman's correlation {correlation:.2f}"
+        if self.n_candidates > 1:
+            title += f", the strongest of {self.n_candidates:,}"
+        label_axes(
+            ax,
+            x=readable(self.values.name),
+            y=self.scores.name,
+            title=title,
+        )
+
+
+def _strongest_column(score: pd.Series, table: pd.DataFrame) -> int:
+    """Return the column whose rank correlation with the score is largest in size."""
+    measurements = as_table(table)
+    measurements.require_numeric("FactorAssociationDisplay")
+    score_ranks = rank_rows(score.to_numpy()[None])
+    correlations, _ = correlate(score_ranks, rank_rows(measurements.values.T))
+    return int(np.nan_to_num(np.abs(correlations)).argmax())

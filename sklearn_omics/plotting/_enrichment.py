@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from sklearn_omics._core.blocks import as_list
 from sklearn_omics._core.genome import chromosome_names
 from sklearn_omics._core.messages import component_name
-from sklearn_omics.plotting._base import BLUE, RED, Display
+from sklearn_omics.plotting._base import Display, in_model_order
+from sklearn_omics.plotting._style import (
+    distinct_colors,
+    draw_colorbar,
+    legend_beside,
+)
+from sklearn_omics.plotting._text import (
+    label_axes,
+    name_columns,
+    name_rows,
+    row_height,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_STRENGTH = "-log10 adjusted p"
 
 
 @dataclass(eq=False)
 class EnrichmentDisplay(Display):
     """The best gene sets of the components, as dots sized by their genes.
+
+    Each component has a column, or one for each block in which it has a result.
 
     Parameters
     ----------
@@ -49,58 +65,82 @@ class EnrichmentDisplay(Display):
     max_components: int = 20
 
     def _shown(self) -> pd.DataFrame:
+        """Return the rows to draw, component by component in the model's order."""
         found = self.table[self.table["p_adjusted"] < self.alpha].sort_values("p_value")
-        components = found["component"].unique()[: self.max_components]
+        components = in_model_order(found["component"].unique()[: self.max_components])
         found = found[found["component"].isin(components)]
+        # The components take turns to choose a set, so that none crowds out the rest.
         turn = found.groupby("component").cumcount().to_numpy()
         sets = found["gene_set"].iloc[turn.argsort(kind="stable")].unique()
-        return found[found["gene_set"].isin(sets[: self.n_sets])]
+        found = found[found["gene_set"].isin(sets[: self.n_sets])]
+        place = pd.Index(components).get_indexer(found["component"])
+        return _with_series(found.iloc[place.argsort(kind="stable")], self.table)
 
-    def _layout(self) -> dict[str, Any]:
-        counts = self._shown()[["component", "gene_set"]].nunique().to_numpy()
-        return {"figsize": tuple(np.maximum([6, 1.5] + 0.27 * counts, [6, 3.6]))}
+    def _labels(self) -> tuple[list[str], list[str]]:
+        """Return the names of the rows and of the columns."""
+        shown = self._shown()
+        names = shown.drop_duplicates("gene_set")["name"].astype(str)
+        rows = [wrap(name.replace("_", " "), 50) for name in names]
+        return rows, [wrap(name, 30) for name in shown["series"].unique()]
+
+    def _area(self) -> tuple[float, float]:
+        rows, columns = self._labels()
+        width = max(row_height(columns), 0.26) * (len(columns) + 0.4)
+        height = max(row_height(rows), 0.26) * (len(rows) + 0.4)
+        return max(width, 1.4 if rows else 4.0), max(height, 1.6)
 
     def _draw(self, ax: Axes, **style: Any) -> None:
+        from matplotlib.lines import Line2D
+
         shown = self._shown()
         if shown.empty:
             ax.set(xticks=[], yticks=[])
-            ax.text(0.5, 0.5, f"No adjusted p-value under {self.alpha:g}", ha="center")
+            message = f"No adjusted p-value is under {self.alpha:g}."
+            ax.text(0.5, 0.5, message, ha="center", transform=ax.transAxes)
             return
-        columns, components = pd.factorize(shown["component"])
+        columns, _ = pd.factorize(shown["series"])
         rows, _ = pd.factorize(shown["gene_set"])
-        counts = shown["genes"].map(len).to_numpy()
-        strength = -np.log10(shown["p_adjusted"].clip(lower=1e-300))
-        area = 180 / counts.max()
-        own = {"c": strength, "s": area * counts, "cmap": "viridis_r", "zorder": 2}
-        dots = ax.scatter(columns, rows, **(own | style))
-        ax.figure.colorbar(dots, ax=ax, label="-log10 adjusted p", shrink=0.6)
-        names = shown.drop_duplicates("gene_set")["name"].astype(str)
-        labels = [
-            shorten(name.replace("_", " "), 48, placeholder="…") for name in names
-        ]
-        ax.set_yticks(range(len(labels)), labels, fontsize="small")
-        ax.set_xticks(range(len(components)), components, rotation=90, fontsize="small")
-        ax.set(xlim=(-0.7, len(components) - 0.3), ylim=(len(labels) - 0.3, -0.7))
+        n_genes = shown["genes"].map(len).to_numpy()
+        area_per_gene = 180 / n_genes.max()
+        dots = {
+            "c": -np.log10(shown["p_adjusted"].clip(lower=1e-300)),
+            "s": area_per_gene * n_genes,
+            "cmap": "viridis_r",
+            "vmin": -np.log10(self.alpha),
+            "zorder": 2,
+        }
+        draw_colorbar(ax, ax.scatter(columns, rows, **(dots | style)), _STRENGTH)
+        sizes = {
+            str(count): Line2D(
+                [], [], c="0.5", ls="", marker="o", ms=np.sqrt(area_per_gene * count)
+            )
+            for count in (n_genes.min(), n_genes.max())
+        }
+        legend_beside(ax, sizes, title="Genes", column=1)
+        row_labels, column_labels = self._labels()
+        name_rows(ax, row_labels)
+        name_columns(ax, column_labels)
+        ax.set(xlim=(-0.7, columns.max() + 0.7), ylim=(rows.max() + 0.7, -0.7))
         ax.grid(color="0.92")
-        ax.set_title(
-            f"Largest dot: {counts.max()} genes", fontsize="small", color="0.4"
-        )
 
 
 @dataclass(eq=False)
 class ChromosomeHitsDisplay(Display):
-    """A component's genes on each chromosome, within the limits of chance.
+    """The genes of a component, or of several lists, on each chromosome.
+
+    Each bar stands beside the count that chance would give, and its limits.
 
     Parameters
     ----------
     table : DataFrame
         From :func:`~sklearn_omics.interpret.over_representation`, with the genes'
         chromosomes as the sets.
-    component : int or str, default=0
-        Which component.
+    component : int, str or list, default=0
+        Which component or gene list; several are drawn side by side, as are a
+        component's blocks.
     confidence_level : float, default=0.95
-        The coverage of the binomial limits, for each chromosome alone. Bars are red
-        where the adjusted p-value is significant at the same level.
+        The coverage of the binomial limits, for each chromosome alone. A bar has a
+        star where the adjusted p-value is significant at the same level.
 
     Examples
     --------
@@ -121,32 +161,59 @@ class ChromosomeHitsDisplay(Display):
 
     @property
     def counts(self) -> pd.DataFrame:
-        """The component's rows in genome order, with ``low`` and ``high`` limits."""
+        """The rows drawn, in genome order, with ``low`` and ``high`` limits."""
         from scipy.stats import binom
 
         if "n_selected" not in self.table:
             raise ValueError("The table must come from over_representation.")
-        name = component_name(self.table["component"].unique(), self.component)
-        rows = self.table[self.table["component"] == name]
-        rows = rows.iloc[chromosome_names(rows["gene_set"]).argsort()]
-        n_selected = rows["n_selected"]
-        share = rows["expected"] / n_selected.clip(lower=1)
-        low, high = binom.interval(self.confidence_level, n_selected, share)
+        known = self.table["component"].unique()
+        names = [component_name(known, wanted) for wanted in as_list(self.component)]
+        rows = pd.concat(self.table[self.table["component"] == name] for name in names)
+        rows = rows.iloc[chromosome_names(rows["gene_set"]).argsort(kind="stable")]
+        share = rows["expected"] / rows["n_selected"].clip(lower=1)
+        low, high = binom.interval(self.confidence_level, rows["n_selected"], share)
         return rows.assign(low=low, high=high)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (8, 3.2)}
+    def _area(self) -> tuple[float, float]:
+        counts = self.counts
+        n_bars = counts["gene_set"].value_counts().max()
+        return max(max(0.3, 0.11 * n_bars) * counts["gene_set"].nunique(), 3.5), 2.5
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        rows = self.counts
-        places = np.arange(len(rows))
-        colors = np.where(rows["p_adjusted"] < 1 - self.confidence_level, RED, BLUE)
-        ax.bar(places, rows["n_overlap"], **({"color": colors, "alpha": 0.8} | style))
-        limits = f"{self.confidence_level:.0%} limits"
-        ax.vlines(places, rows["low"], rows["high"], "black", linewidth=1, label=limits)
-        ax.plot(places, rows["expected"], "k_", label="expected")
-        ax.set_xticks(places, rows["gene_set"], fontsize="small")
-        ax.set(
-            xlabel="Chromosome", ylabel="Genes", title=str(rows["component"].iloc[0])
+        counts = _with_series(self.counts, self.table)
+        slots, chromosomes = pd.factorize(counts["gene_set"])
+        members, series = pd.factorize(counts["series"])
+        width = 0.8 / len(series)
+        places = slots - 0.4 + (members + 0.5) * width
+
+        keys = {}
+        for member, color in enumerate(distinct_colors(len(series))):
+            rows = members == member
+            bars = {"color": color, "alpha": 0.75} | style
+            label = f"{series[member]} ({counts['n_selected'][rows].max()} genes)"
+            keys[label] = ax.bar(places[rows], counts["n_overlap"][rows], width, **bars)
+        (keys["Expected by chance"],) = ax.plot(places, counts["expected"], "k_", ms=4)
+        keys[f"{self.confidence_level:.0%} limits of chance"] = ax.vlines(
+            places, counts["low"], counts["high"], "black", linewidth=0.7
         )
-        ax.legend(frameon=False, fontsize="small")
+        level = 1 - self.confidence_level
+        is_significant = (counts["p_adjusted"] < level).to_numpy()
+        if is_significant.any():
+            tops = counts[["n_overlap", "high"]].max(axis=1).to_numpy()
+            heights = tops[is_significant] + 0.05 * tops.max()
+            (keys[f"Adjusted p < {level:.2g}"],) = ax.plot(
+                places[is_significant], heights, "k*"
+            )
+        ax.set_xlim(-0.6, len(chromosomes) - 0.4)
+        ax.locator_params(axis="y", integer=True)
+        name_columns(ax, [str(name) for name in chromosomes])
+        label_axes(ax, x="Chromosome", y="Genes")
+        legend_beside(ax, keys)
+
+
+def _with_series(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Name each row's ``series``: its component, and its block if there are several."""
+    series = rows["component"].astype(str)
+    if "block" in table and table["block"].nunique() > 1:
+        series += ", " + rows["block"].astype(str)
+    return rows.assign(series=series)

@@ -9,39 +9,63 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.genome import chromosome_names
+from sklearn_omics.plotting._text import POINTS_PER_INCH, area_of, text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+GENOME_AREA = (8.2, 2.1)  # inches
+
 
 class GenomeAxis:
-    """Lays a table's chromosomes end to end, each as long as its positions span."""
+    """Lays a table's chromosomes end to end, each as long as its positions span.
+
+    A single chromosome keeps its own positions, which the axis then shows.
+    """
 
     def __init__(self, table: pd.DataFrame) -> None:
-        places = table.filter(["position", "start", "end"]).to_numpy(float)
-        chromosome = chromosome_names(table["chromosome"])
-        low = pd.Series(places.min(axis=1)).groupby(chromosome, observed=True).min()
-        high = pd.Series(places.max(axis=1)).groupby(chromosome, observed=True).max()
-        self._names = pd.Index(low.index.tolist())
-        spans = (high - low).to_numpy()
+        positions = pd.Series(table["position"].to_numpy(float))
+        chromosomes = chromosome_names(table["chromosome"])
+        extents = positions.groupby(chromosomes, observed=True).agg(["min", "max"])
+        self._names = pd.Index(extents.index.tolist())
+        first = extents["min"].to_numpy()
+        spans = extents["max"].to_numpy() - first
         gap = spans.sum() / 500 or 1.0
         self._edges = np.append(0, np.cumsum(spans + 2 * gap))
-        self._offsets = self._edges[:-1] + gap - low.to_numpy()
+        if len(self._names) == 1:
+            self._edges += first[0] - gap
+        self._offsets = self._edges[:-1] + gap - first
 
-    def place(self, chromosome: Any, position: Any) -> NDArray:
-        """Return where some loci lie on the axis."""
-        codes = self._names.get_indexer(np.asarray(chromosome_names(chromosome)))
-        return self._offsets[codes] + np.asarray(position, dtype=float)
+    def place(self, loci: pd.DataFrame, column: str = "position") -> NDArray:
+        """Return where the rows of a table lie on the axis."""
+        chromosomes = np.asarray(chromosome_names(loci["chromosome"]))
+        offsets = self._offsets[self._names.get_indexer(chromosomes)]
+        return offsets + loci[column].to_numpy(float)
 
     def draw(self, ax: Axes) -> None:
-        """Shade every other chromosome, and name those that have room."""
-        edges = self._edges
-        for start, stop in zip(edges[1::2], edges[2::2], strict=False):
+        """Mark the positions of one chromosome, or the names of several."""
+        from matplotlib.ticker import EngFormatter
+
+        ax.set_xlim(self._edges[0], self._edges[-1])
+        if len(self._names) == 1:
+            ax.xaxis.set_major_formatter(EngFormatter())
+            ax.set_xlabel(f"Position on chromosome {self._names[0]}")
+            return
+        for start, stop in zip(self._edges[1::2], self._edges[2::2], strict=False):
             ax.axvspan(start, stop, color="0.95", linewidth=0, zorder=0)
-        ticks: dict[float, str] = {}
-        for name, middle in zip(self._names, (edges[:-1] + edges[1:]) / 2, strict=True):
-            if not ticks or middle - max(ticks) > edges[-1] / 36:
-                ticks[middle] = name
+        ticks = self._names_with_room(POINTS_PER_INCH * area_of(ax)[0])
         ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small")
         ax.tick_params(axis="x", length=0)
-        ax.set(xlim=(0, edges[-1]), xlabel="Chromosome")
+        ax.set_xlabel("Chromosome")
+
+    def _names_with_room(self, length: float) -> dict[float, Any]:
+        """Return names by place, for an axis of `length` points."""
+        middles = (self._edges[:-1] + self._edges[1:]) / 2
+        ticks = {}
+        free_from = -np.inf
+        for name, middle in zip(self._names, middles, strict=True):
+            half_width = (text_width([name]) / 2 + 1) * self._edges[-1] / length
+            if middle - half_width >= free_from:
+                ticks[middle] = name
+                free_from = middle + half_width
+        return ticks

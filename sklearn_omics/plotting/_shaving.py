@@ -14,11 +14,13 @@ from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.genome import Loci
 from sklearn_omics._core.linalg import Standardized
-from sklearn_omics._core.messages import component_name
 from sklearn_omics.decomposition import WaveletGSVDShaving, gsvd
-from sklearn_omics.plotting._base import BLUE, RED, Display
-from sklearn_omics.plotting._genome_axis import GenomeAxis
-from sklearn_omics.plotting._heatmaps import HeatmapPanels
+from sklearn_omics.plotting._base import Display, pick_component
+from sklearn_omics.plotting._genome_axis import GENOME_AREA, GenomeAxis
+from sklearn_omics.plotting._heatmap import HeatmapPanels, z_scores
+from sklearn_omics.plotting._samples import hue_for
+from sklearn_omics.plotting._style import sign_colors
+from sklearn_omics.plotting._text import name_rows, row_height, wrap, write_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,16 +81,10 @@ class AngularSpectrumDisplay(Display):
         return cls(gsvd(*pair).angles, tuple(model.blocks_)).plot(ax)
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        colors = np.where(self.angles > 0, RED, BLUE)
-        ax.bar(range(len(self.angles)), self.angles, **({"color": colors} | style))
-        first, second = self.blocks
-        labels = [
-            f"-π/4\n{second} only",
-            "-π/8",
-            "0\nshared",
-            "π/8",
-            f"π/4\n{first} only",
-        ]
+        style = {"color": sign_colors(self.angles)} | style
+        ax.bar(range(len(self.angles)), self.angles, **style)
+        first, second = (wrap(f"{block} only", 24) for block in self.blocks)
+        labels = [f"-π/4\n{second}", "-π/8", "0\nshared", "π/8", f"π/4\n{first}"]
         ax.set_yticks(np.linspace(-np.pi / 4, np.pi / 4, 5), labels)
         ax.set(xlabel="Pattern", ylabel="Angle")
         ax.locator_params(axis="x", integer=True)
@@ -102,6 +98,8 @@ class RetainedHeatmapDisplay(HeatmapPanels):
     ----------
     panels : mapping of str to DataFrame
         For each block, z-scores of features by samples, in the order to draw.
+    hues : mapping of str to Series, default=None
+        For each panel, a class or a number to show above each of its columns.
 
     Examples
     --------
@@ -115,12 +113,21 @@ class RetainedHeatmapDisplay(HeatmapPanels):
     """
 
     panels: Mapping[str, pd.DataFrame]
+    hues: Mapping[str, pd.Series] | None = None
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, *, component: Any = 0, ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        *,
+        component: Any = 0,
+        hue: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Denoise the samples as the model does, and draw the retained features.
+
+        Each feature is centred and scaled over the samples that are drawn.
 
         Parameters
         ----------
@@ -130,6 +137,8 @@ class RetainedHeatmapDisplay(HeatmapPanels):
             The samples.
         component : int or str, default=0
             Which component.
+        hue : Series or array-like of shape (n_samples,), default=None
+            A class or a number to show above each sample. It is matched by id.
         ax : pair of Axes, default=None
             Where to draw.
 
@@ -139,20 +148,20 @@ class RetainedHeatmapDisplay(HeatmapPanels):
             The display, drawn.
         """
         fitted = FittedComponents(estimator)
-        model, (table, scores) = fitted.require(WaveletGSVDShaving), fitted.read(X)
-        name = component_name(scores.columns, component)
-        support, table = (
-            model.support_[scores.columns.get_loc(name)],
-            model._denoised(table),
-        )
+        model = fitted.require(WaveletGSVDShaving)
+        table, scores = fitted.read(X)
+        score = pick_component(scores, component)
+        is_retained = model.support_[scores.columns.get_loc(score.name)]
+        order = score.to_numpy().argsort()
+        denoised = model._denoised(table).to_frame().iloc[order]
         panels = {}
         for block, columns in model.blocks_.items():
-            kept = table.take(columns[support[columns]]).to_frame()
-            kept = kept.iloc[scores[name].to_numpy().argsort()]
-            names = bare_names(kept.columns.to_numpy())
-            training = model.moments_.take(columns[support[columns]])
-            panels[block] = ((kept - training.mean) / training.std).T.set_axis(names)
-        return cls(panels).plot(ax)
+            retained = denoised.iloc[:, columns[is_retained[columns]]]
+            names = bare_names(retained.columns.to_numpy())
+            panels[block] = z_scores(retained).T.set_axis(names)
+        hue = hue_for(hue, X)
+        hues = None if hue is None else dict.fromkeys(panels, hue.iloc[order])
+        return cls(panels, hues).plot(ax)
 
 
 @dataclass(eq=False)
@@ -206,35 +215,37 @@ class RetainedGenomeDisplay(Display):
             The display, drawn.
         """
         model = FittedComponents(estimator).require(WaveletGSVDShaving)
-        names = model._input_names()
-        genome = Loci.find(
-            model.positions if positions is None else positions, names
-        ).to_frame(names)
-        blocks = {
-            name: block for block, part in model.blocks_.items() for name in names[part]
+        names = model.loadings_.index.to_numpy(object)
+        positions = model.positions if positions is None else positions
+        genome = Loci.find(positions, names).to_frame(names)
+        block_of = {
+            name: block
+            for block, columns in model.blocks_.items()
+            for name in names[columns]
         }
         retained = model.members().join(genome, on="feature", how="inner")
-        return cls(retained.assign(block=retained["feature"].map(blocks)), genome).plot(
-            ax
-        )
+        retained["block"] = retained["feature"].map(block_of)
+        return cls(retained, genome).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (9, 1.1 + 0.55 * self.retained["component"].nunique())}
+    def _lines(self) -> dict[str, pd.DataFrame]:
+        """Return the features on each line, by its label."""
+        return {
+            wrap(f"{component}, {block}", 30): features
+            for component, rows in self.retained.groupby("component", sort=False)
+            for block, features in rows.groupby("block")
+        }
+
+    def _area(self) -> tuple[float, float]:
+        lines = self._lines()
+        return GENOME_AREA[0], max(row_height(lines), 0.28) * len(lines)
 
     def _draw(self, ax: Axes, **style: Any) -> None:
         axis = GenomeAxis(self.genome)
-        labels: list[str] = []
-        for component, own in self.retained.groupby("component", sort=False):
-            for block, rows in own.groupby("block"):
-                where = axis.place(rows["chromosome"], rows["position"])
-                marks = {
-                    "colors": np.where(rows["loading"] > 0, RED, BLUE),
-                    "linewidths": 1,
-                }
-                ax.vlines(
-                    where, len(labels) - 0.35, len(labels) + 0.35, **(marks | style)
-                )
-                labels.append(f"{component}, {block}")
-        ax.set_yticks(range(len(labels)), labels)
-        ax.set_ylim(len(labels) - 0.5, -0.5)
+        lines = self._lines()
+        for row, features in enumerate(lines.values()):
+            marks = {"colors": sign_colors(features["loading"]), "linewidths": 1}
+            ax.vlines(axis.place(features), row - 0.35, row + 0.35, **(marks | style))
+        name_rows(ax, list(lines))
+        ax.set_ylim(len(lines) - 0.5, -0.5)
         axis.draw(ax)
+        write_note(ax, "Retained features: red for a positive loading, else blue")

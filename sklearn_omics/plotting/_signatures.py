@@ -9,19 +9,33 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.cluster import hierarchy
 
 from sklearn_omics._core.components import FittedComponents
-from sklearn_omics._core.ids import rows_for
-from sklearn_omics._core.messages import component_name
+from sklearn_omics._core.messages import check_count
 from sklearn_omics.decomposition import EnsembleICA
-from sklearn_omics.plotting._base import BLUE, GREY, RED, Display, label_points
-from sklearn_omics.plotting._heatmaps import HeatmapPanels
+from sklearn_omics.plotting._base import Display, pick_component
+from sklearn_omics.plotting._heatmap import (
+    Header,
+    HeatmapPanels,
+    header_height,
+    leaf_order,
+    name_samples,
+    ward_tree,
+)
+from sklearn_omics.plotting._samples import hue_for
+from sklearn_omics.plotting._style import GREY, HueColors, sign_colors
+from sklearn_omics.plotting._text import (
+    label_axes,
+    name_points,
+    name_rows,
+    readable,
+    write_note,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_NAMED_SAMPLES = 60
+_UNIT_SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 
 
 @dataclass(eq=False)
@@ -33,7 +47,7 @@ class HintonDisplay(Display):
     scores : DataFrame of shape (n_samples, n_components)
         The amounts. A square's area is proportional to its size.
     hue : Series of shape (n_samples,), default=None
-        A class to mark at each leaf.
+        A class or a number to show at each leaf.
 
     Examples
     --------
@@ -67,7 +81,7 @@ class HintonDisplay(Display):
         X : DataFrame or array-like of shape (n_samples, n_features)
             The samples.
         hue : Series or array-like of shape (n_samples,), default=None
-            Their classes; a Series is matched by id.
+            A class or a number to show at each leaf. It is matched by id.
         n_components : int, default=12
             The most components to draw and to cluster on.
         ax : Axes, default=None
@@ -78,75 +92,56 @@ class HintonDisplay(Display):
         HintonDisplay
             The display, drawn.
         """
-        scores = FittedComponents(estimator).read(X)[1].iloc[:, :n_components]
+        check_count(n_components, "n_components")
+        _, scores = FittedComponents(estimator).read(X)
         if scores.empty:
             raise ValueError("The model found no component, so there is none to draw.")
-        hue = None if hue is None else rows_for(hue, scores, "hue").iloc[:, 0]
-        return cls(scores, hue).plot(ax)
+        return cls(scores.iloc[:, :n_components], hue_for(hue, X)).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {
-            "figsize": (
-                np.clip(2.5 + 0.2 * len(self.scores), 6, 13),
-                2.2 + 0.3 * self.scores.shape[1],
-            )
-        }
+    def _area(self) -> tuple[float, float]:
+        n_samples, n_components = self.scores.shape
+        header = header_height(has_track=self.hue is not None, has_tree=True)
+        return float(np.clip(0.22 * n_samples, 3, 10)), 0.22 * n_components + header
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        from matplotlib.collections import LineCollection, PolyCollection
+        from matplotlib.collections import PolyCollection
 
-        tree = hierarchy.dendrogram(
-            hierarchy.ward(self.scores.to_numpy()), no_plot=True
-        )
-        scores = self.scores.iloc[tree["leaves"]]
-        n_samples, n_components = scores.shape
-        height = max(n_components / 2.5, 1.5)
-        heights = np.array(tree["dcoord"]) / (np.max(tree["dcoord"]) or 1)
-        branches = np.stack(
-            [np.array(tree["icoord"]) / 10 - 0.5, -1 - height * heights], -1
-        )
-        ax.add_collection(LineCollection(list(branches), colors="0.3", linewidths=0.8))
-
-        values = scores.to_numpy().ravel()
+        tree = ward_tree(self.scores)
+        order = leaf_order(tree)
+        scores = self.scores.iloc[order]
+        amounts = scores.to_numpy().ravel()
         centres = np.indices(scores.shape).reshape(2, -1).T
-        sides = 0.48 * np.sqrt(np.abs(values) / (np.abs(values).max() or 1))
-        corners = centres[:, None] + sides[:, None, None] * [
-            [-1, -1],
-            [1, -1],
-            [1, 1],
-            [-1, 1],
-        ]
-        own = {"facecolors": np.where(values > 0, RED, BLUE), "linewidths": 0}
-        ax.add_collection(PolyCollection(list(corners), **(own | style)))
-        if self.hue is not None:
-            codes, classes = pd.factorize(self.hue.iloc[tree["leaves"]], sort=True)
-            for code, name in enumerate(classes):
-                leaves = np.flatnonzero(codes == code)
-                color = f"C{(2, 1, 4, 5, 6, 7, 8, 9)[code % 8]}"
-                ax.scatter(
-                    leaves, 0 * leaves - 0.85, 14, color, label=str(name), zorder=3
-                )
-            ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-        ax.set(
-            xlim=(-1, n_samples), ylim=(n_components - 0.4, -1.2 - height), xticks=[]
+        sides = 0.96 * np.sqrt(np.abs(amounts) / (np.abs(amounts).max() or 1))
+        corners = centres[:, None] + sides[:, None, None] * _UNIT_SQUARE
+        squares = {"facecolors": sign_colors(amounts), "linewidths": 0}
+        ax.add_collection(PolyCollection(list(corners), **(squares | style)))
+
+        header = Header(
+            ax, scores.T.shape, has_track=self.hue is not None, has_tree=True
         )
-        ax.set_yticks(range(n_components), scores.columns)
-        if n_samples <= _MAX_NAMED_SAMPLES:
-            ax.set_xticks(
-                range(n_samples), scores.index, rotation=90, fontsize="x-small"
-            )
+        if self.hue is not None:
+            colors = HueColors(self.hue)
+            header.draw_track(colors.of(self.hue.iloc[order]))
+            colors.draw_key(ax)
+        if tree is not None:
+            header.draw_tree(tree)
+        name_rows(ax, [str(component) for component in scores.columns])
+        name_samples(ax, scores.index)
+        ax.spines[:].set_visible(False)
+        ax.tick_params(length=0)
+        write_note(ax, "Red squares are positive amounts, blue ones negative")
 
 
 @dataclass(eq=False)
 class SignatureDisplay(Display):
-    """One signature's loadings, with its thresholds and its members' error bars.
+    """One signature's loadings, with its thresholds and its strongest genes named.
 
     Parameters
     ----------
     loadings : Series
         By gene, in the order of the table.
     std : Series
-        Their SDs. Bars span two of them each way.
+        Their SDs. The named genes have bars that span two of them each way.
     thresholds : pair of float
         Genes below the first or above the second are members.
     n_labels : int, default=6
@@ -195,44 +190,62 @@ class SignatureDisplay(Display):
             The display, drawn.
         """
         ica = FittedComponents(estimator).require(EnsembleICA)
-        loadings = ica.loadings_
-        name = component_name(loadings.columns, component)
-        row = loadings.columns.get_loc(name)
+        loadings = pick_component(ica.loadings_, component)
+        row = ica.loadings_.columns.get_loc(loadings.name)
         std = pd.Series(ica.components_std_[row], loadings.index)
-        return cls(loadings[name], std, tuple(ica._thresholds(percentile)[row])).plot(
-            ax
-        )
+        members = ica.members(percentile=percentile)
+        members = members.loc[members["component"] == loadings.name, "loading"]
+        # Each threshold is the last loading on its side that is no member's.
+        others = loadings[~loadings.isin(members)]
+        thresholds = min(others.min(), 0), max(others.max(), 0)
+        return cls(loadings, std, thresholds).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (9, 3.5)}
+    def _area(self) -> tuple[float, float]:
+        return 7.5, 3.0
+
+    def _named(self) -> NDArray:
+        return np.argsort(-np.abs(self.loadings.to_numpy()))[: self.n_labels]
 
     def _draw(self, ax: Axes, **style: Any) -> None:
-        values, (low, high) = self.loadings.to_numpy(), self.thresholds
-        genes, member = np.arange(len(values)), (values < low) | (values > high)
-        ax.scatter(
-            genes[~member], values[~member], 3, GREY, linewidths=0, rasterized=True
-        )
-        own = {"fmt": "o", "color": RED, "markersize": 2, "elinewidth": 0.4}
-        ax.errorbar(
-            genes[member], values[member], 2 * self.std[member], **(own | style)
-        )
+        loadings = self.loadings.to_numpy()
+        low, high = self.thresholds
+        is_member = (loadings < low) | (loadings > high)
+        others = np.flatnonzero(~is_member)
+        ax.scatter(others, loadings[others], 3, GREY, linewidths=0, rasterized=True)
+        members = np.flatnonzero(is_member)
+        dots = {"s": 9, "color": sign_colors(loadings[members]), "linewidths": 0}
+        ax.scatter(members, loadings[members], **(dots | style))
+        named = self._named()
+        margins = 2 * self.std.to_numpy()[named]
+        ends = loadings[named] - margins, loadings[named] + margins
+        ax.vlines(named, *ends, sign_colors(loadings[named]), linewidth=0.8)
         for threshold in self.thresholds:
             ax.axhline(threshold, color="0.2", linestyle="--", linewidth=0.7)
-        ax.set(xlabel="Gene", ylabel=f"Loading on {self.loadings.name}")
-        top = np.argsort(-np.abs(values))[: self.n_labels]
-        label_points(
-            ax, pd.DataFrame({"x": top, "y": values[top]}, self.loadings.index[top])
+        ax.margins(x=0.02, y=0.08)
+        label_axes(
+            ax, "Gene, in the order of the table", f"Loading on {self.loadings.name}"
         )
+
+    def _name_points(self, ax: Axes) -> None:
+        named = self._named()
+        loadings = self.loadings.iloc[named].rename(index=readable)
+        name_points(ax, pd.DataFrame({"place": named, "loading": loadings}))
 
 
 @dataclass(eq=False)
 class DenoisingDisplay(HeatmapPanels):
-    """Clustered heat maps of the most variable genes, before and after denoising.
+    """Heat maps of the most variable genes, before and after denoising.
+
+    Each stands under the Ward tree of its own samples.
 
     Parameters
     ----------
     panels : mapping of str to DataFrame
         Centred genes by samples, in the order to draw.
+    hues : mapping of str to Series, default=None
+        For each panel, a class or a number to show above each of its columns.
+    trees : mapping of str to ndarray, default=None
+        For each panel, the SciPy linkage whose leaves are its columns.
 
     Examples
     --------
@@ -245,11 +258,20 @@ class DenoisingDisplay(HeatmapPanels):
     """
 
     panels: Mapping[str, pd.DataFrame]
+    hues: Mapping[str, pd.Series] | None = None
+    trees: Mapping[str, NDArray | None] | None = None
     _unit = "Difference from the gene's mean"
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, *, drop: Any = (), n_top: int = 300, ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        *,
+        drop: Any = (),
+        n_top: int = 300,
+        hue: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Denoise the samples, cluster each version by Ward's method, and draw both.
 
@@ -263,6 +285,8 @@ class DenoisingDisplay(HeatmapPanels):
             Components to leave out.
         n_top : int, default=300
             How many genes to show. They have one order in both panels.
+        hue : Series or array-like of shape (n_samples,), default=None
+            A class or a number to show above each sample. It is matched by id.
         ax : pair of Axes, default=None
             Where to draw.
 
@@ -271,27 +295,27 @@ class DenoisingDisplay(HeatmapPanels):
         DenoisingDisplay
             The display, drawn.
         """
+        check_count(n_top, "n_top")
         fitted = FittedComponents(estimator)
-        measured = fitted.read(X)[0].to_frame()
         ica = fitted.require(EnsembleICA)
-        named = hasattr(ica, "feature_names_in_")
-        denoised = np.asarray(
-            ica.denoise(measured if named else measured.to_numpy(), drop)
+        measured = fitted.read(X)[0].to_frame()
+        denoised = pd.DataFrame(
+            np.asarray(ica.denoise(fitted.reaching(X), drop)),
+            measured.index,
+            measured.columns,
         )
-        denoised = pd.DataFrame(denoised, measured.index, measured.columns)
+        centred = {
+            "Measured": measured - measured.mean(),
+            "Denoised": denoised - denoised.mean(),
+        }
         genes = denoised.var().nlargest(n_top).index
-        genes = genes[_leaf_order((denoised - denoised.mean())[genes].T)]
-        panels = {}
-        for name, table in {
-            "Measured": measured[genes],
-            "Denoised": denoised[genes],
-        }.items():
-            centred = table - table.mean()
-            panels[name] = centred.iloc[_leaf_order(centred)].T
-        return cls(panels).plot(ax)
+        genes = genes[leaf_order(ward_tree(centred["Denoised"][genes].T))]
+        hue = hue_for(hue, X)
+        trees = {name: ward_tree(table[genes]) for name, table in centred.items()}
+        orders = {name: leaf_order(tree) for name, tree in trees.items()}
+        panels = {name: centred[name][genes].iloc[orders[name]].T for name in trees}
+        hues = None if hue is None else {name: hue.iloc[orders[name]] for name in trees}
+        return cls(panels, hues, trees).plot(ax)
 
-
-def _leaf_order(table: pd.DataFrame) -> NDArray:
-    if len(table) < 2:
-        return np.arange(len(table))
-    return hierarchy.leaves_list(hierarchy.ward(table.fillna(0).to_numpy()))
+    def _trees(self) -> Mapping[str, NDArray | None]:
+        return self.trees or {}

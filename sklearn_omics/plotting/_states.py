@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.blocks import as_list, bare_names
 from sklearn_omics._core.components import FittedComponents
+from sklearn_omics._core.gene_names import GeneMatcher
+from sklearn_omics._core.messages import suggest
 from sklearn_omics.decomposition import MCASupplementary
-from sklearn_omics.interpret._states import find_state, genes_for_state
-from sklearn_omics.plotting._base import (
-    BLUE,
-    GREY,
-    RED,
-    Display,
-    draw_origin,
-    label_points,
-)
+from sklearn_omics.interpret import genes_for_state
+from sklearn_omics.plotting._base import Display
+from sklearn_omics.plotting._style import BLUE, GREY, RED, draw_origin, legend_below
+from sklearn_omics.plotting._text import label_axes, name_points, readable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +57,7 @@ class StateMapDisplay(Display):
     values: pd.Series
     covariates: pd.DataFrame
     wedge: tuple[float, float] | None = None
-    named: Any = ()
+    named: Sequence[str] = ()
 
     @classmethod
     def from_estimator(
@@ -69,6 +67,7 @@ class StateMapDisplay(Display):
         state: str | None = None,
         max_angle: float = 10,
         n_labels: int = 6,
+        genes: Any = (),
         ax: Axes | None = None,
     ) -> Self:
         """Draw the fitted categories, and the wedge round one of them.
@@ -83,6 +82,9 @@ class StateMapDisplay(Display):
             The half-width of its wedge, in degrees.
         n_labels : int, default=6
             How many states in the wedge to name: those with the best scores.
+        genes : str or list of str, default=()
+            Genes to name wherever they lie, such as ``["ERBB2", "MYC"]``. Their
+            altered states are named, in every block that has them.
         ax : Axes, default=None
             Where to draw.
 
@@ -94,74 +96,91 @@ class StateMapDisplay(Display):
         mca = FittedComponents(estimator).require(MCASupplementary)
         if mca.n_components_ < 2:
             raise ValueError("A map needs two axes. Refit with n_components=2 or more.")
-        states, covariates = (
-            mca.loadings_.iloc[:, :2],
-            mca.supplementary_coordinates_.iloc[:, :2],
+        states = mca.loadings_.iloc[:, :2]
+        covariates = mca.supplementary_coordinates_.iloc[:, :2]
+        categories = pd.DataFrame(
+            {
+                "feature": mca.categories_.variables[mca.categories_.owners],
+                "value": pd.Series(mca.categories_.labels, dtype=object).array,
+            },
+            states.index,
         )
-        values, wedge, named = pd.Series(mca.categories_.labels, states.index), None, []
+        categories = categories[categories["value"] != "NA"]
+        wedge = None
+        named = []
         if state is not None:
-            x, y = pd.concat([covariates, states]).loc[find_state(mca, state)[0]]
-            wedge = float(np.degrees(np.arctan2(y, x))), max_angle
-            named = genes_for_state(mca, state, max_angle=max_angle)["state"][
-                :n_labels
-            ].tolist()
-        shown = (values != "NA").to_numpy()
+            selected = genes_for_state(mca, state, max_angle=max_angle)
+            named = selected["state"][:n_labels].tolist()
+            wedge = _direction(state, pd.concat([covariates, states])), max_angle
+        named += [name for name in _altered(genes, categories) if name not in named]
         covariates = covariates[~covariates.index.str.endswith("=NA")]
-        return cls(states[shown], values[shown], covariates, wedge, named).plot(ax)
+        return cls(
+            states.loc[categories.index], categories["value"], covariates, wedge, named
+        ).plot(ax)
 
-    def _layout(self) -> dict[str, Any]:
-        return {"figsize": (7.5, 6.5)}
+    def _area(self) -> tuple[float, float]:
+        return 6.4, 5.4
 
     def _draw(self, ax: Axes, **style: Any) -> None:
+        draw_origin(ax)
+        numbers = pd.to_numeric(self.values, errors="coerce").fillna(0).to_numpy()
+        is_named = self.states.index.isin(self.named)
+        for rows, color, label in (
+            (numbers == 0, GREY, "Other state"),
+            (numbers > 0, RED, "Up or gain"),
+            (numbers < 0, BLUE, "Down or loss"),
+        ):
+            if rows.any():
+                dots = {"s": 10, "c": color, "alpha": 0.45, "lw": 0, "label": label}
+                ax.scatter(*self.states[rows].to_numpy().T, **(dots | style))
+                named = self.states[rows & is_named].to_numpy()
+                ax.scatter(*named.T, 24, color, edgecolors="black", lw=0.6, zorder=3)
+        if len(self.covariates):
+            points = self.covariates.to_numpy()
+            ax.scatter(*points.T, 26, "black", marker="D", label="Covariate", zorder=3)
+        if self.wedge is not None:
+            self._draw_wedge(ax, *self.wedge)
+        ax.margins(0.1)
+        ax.set_aspect("equal", adjustable="datalim")
+        label_axes(ax, *self.states.columns)
+        legend_below(ax, n_columns=4)
+
+    def _draw_wedge(self, ax: Axes, direction: float, half_width: float) -> None:
         from matplotlib.patches import Wedge
 
-        draw_origin(ax)
-        signs = np.sign(
-            pd.to_numeric(self.values, errors="coerce").fillna(0).to_numpy()
-        )
-        for sign, color, label in (
-            (0, GREY, "other state"),
-            (1, RED, "up or gain"),
-            (-1, BLUE, "down or loss"),
-        ):
-            if (signs == sign).any():
-                own = {
-                    "s": 9,
-                    "color": color,
-                    "alpha": 0.5,
-                    "linewidths": 0,
-                    "label": label,
-                }
-                ax.scatter(*self.states[signs == sign].to_numpy().T, **(own | style))
-        if len(self.covariates):
-            ax.scatter(
-                *self.covariates.to_numpy().T,
-                40,
-                "black",
-                marker="D",
-                label="covariate",
+        radius = 4 * np.abs(self.states.to_numpy()).max()
+        angles = direction - half_width, direction + half_width
+        wedge = Wedge((0, 0), radius, *angles, color="gold", alpha=0.2, zorder=0)
+        # It runs off the map, and must not stretch the limits or the layout.
+        ax.add_artist(wedge).set_in_layout(False)
+
+    def _name_points(self, ax: Axes) -> None:
+        named = self.states.loc[list(self.named)]
+        numbers = pd.to_numeric(self.values[named.index], errors="coerce")
+        colors = np.select([numbers > 0, numbers < 0], [RED, BLUE], "0.35").tolist()
+        points = pd.concat([self.covariates, named]).rename(index=readable)
+        name_points(ax, points, colors=["black"] * len(self.covariates) + colors)
+
+
+def _direction(state: str, points: pd.DataFrame) -> float:
+    """Return the angle of a category, named with or without its block, in degrees."""
+    row = GeneMatcher(points.index.to_numpy(object)).find(state)[0]
+    x, y = points.iloc[row]
+    return float(np.degrees(np.arctan2(y, x)))
+
+
+def _altered(genes: Any, categories: pd.DataFrame) -> list[str]:
+    """Return the states of some genes other than zero, or zero if there is no other."""
+    features = np.asarray(categories["feature"].unique(), dtype=object)
+    matcher = GeneMatcher(features)
+    states = []
+    for gene in as_list(genes):
+        rows = categories[categories["feature"].isin(features[[*matcher.find(gene)]])]
+        if rows.empty:
+            raise ValueError(
+                f"The map has no gene '{gene}'; an earlier step may have filtered it "
+                f"out. {suggest(gene, bare_names(features))}"
             )
-        if self.wedge is not None:
-            direction, width = self.wedge
-            radius = 3 * np.abs(self.states.to_numpy()).max()
-            wedge = Wedge(
-                (0, 0),
-                radius,
-                direction - width,
-                direction + width,
-                color="gold",
-                alpha=0.2,
-            )
-            ax.add_artist(wedge).set_in_layout(False)
-        ax.set(xlabel=self.states.columns[0], ylabel=self.states.columns[1], aspect=1)
-        covariates = self.covariates.set_axis(
-            bare_names(self.covariates.index.to_numpy(object))
-        )
-        label_points(ax, pd.concat([covariates, self.states.loc[list(self.named)]]))
-        ax.legend(
-            frameon=False,
-            fontsize="small",
-            ncols=4,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-        )
+        is_altered = rows["value"] != 0
+        states += (rows[is_altered] if is_altered.any() else rows).index.tolist()
+    return states

@@ -22,7 +22,9 @@ from sklearn_omics.metrics._risk_groups import (
     risk_groups,
     training_cutoffs,
 )
-from sklearn_omics.plotting._base import BLUE, GREY, RED, Display, format_p
+from sklearn_omics.plotting._base import Display
+from sklearn_omics.plotting._style import BLUE, GREY, RED
+from sklearn_omics.plotting._text import state_p as format_p
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

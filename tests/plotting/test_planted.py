@@ -72,7 +72,8 @@ def test_enrichment_displays_single_out_the_amplicon(data, shaving):
     table = over_representation(shaving, data.positions["chromosome"])
     counts = plotting.ChromosomeHitsDisplay(table).plot().counts
     chromosome = str(data.positions.at[data.genes[0], "chromosome"])
-    assert counts.query("n_overlap > high")["gene_set"].tolist() == [chromosome]
+    beyond = counts.query("n_overlap > high").set_index("block")["gene_set"]
+    assert beyond.to_dict() == {"expr": chromosome, "cna": chromosome}
     table = phenotype_association(shaving, data.carriers.to_frame("carrier"), X=data.X)
     assert (
         len(plotting.PhenotypeDisplay(table).plot().ax_.collections[-1].get_offsets())
@@ -108,10 +109,11 @@ def test_ica_displays_show_the_model():
     ica = EnsembleICA(3, random_state=0).fit(X)
     hinton = plotting.HintonDisplay.from_estimator(ica, X)
     assert_allclose(hinton.scores, ica.transform(X))
-    assert len(hinton.ax_.collections[1].get_paths()) == 3 * len(X)
-    marked = (
-        plotting.SignatureDisplay.from_estimator(ica).ax_.containers[0][0].get_ydata()
-    )
+    assert len(hinton.ax_.collections[0].get_paths()) == 3 * len(X)
+    signature = plotting.SignatureDisplay.from_estimator(ica)
+    _, marked, bars = signature.ax_.collections
+    assert len(bars.get_segments()) == signature.n_labels
+    marked = marked.get_offsets()[:, 1]
     members = ica.members().query("component == 'ica0'")["loading"]
     assert_allclose(np.sort(marked).astype(float), np.sort(members))
     shown = (
