@@ -99,3 +99,11 @@ class RiskSets:
         information = weighted.T @ weighted
         information -= sums.means.T @ sums.means
         return (self.event - sums.expected) @ design, information
+
+    def score_tests(self, design: NDArray) -> tuple[NDArray, NDArray]:
+        """Return each column's gradient and information, alone and at no effect."""
+        sums = self.sums(np.zeros(len(design)), design)
+        squares = sums.expected @ np.square(design)
+        information = squares - np.einsum("ij,ij->j", sums.means, sums.means)
+        information[information <= 1e-12 * squares] = 0  # only rounding is left
+        return (self.event - sums.expected) @ design, information

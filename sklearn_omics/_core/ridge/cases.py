@@ -14,15 +14,16 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.ids import has_ids
 from sklearn_omics._core.patients import has_repeats, patient_codes
+from sklearn_omics._core.table import Table
 
 
-def patients_of(X: Any, y: Any) -> NDArray:
-    """Number the patients. After a step that returns an array, only `y` has ids."""
-    return patient_codes(X if has_ids(X) else y)
+def patients_of(table: Table, y: Any) -> NDArray:
+    """Return each row's patient. After a step that gives an array, only `y` has ids."""
+    return patient_codes(y if has_ids(y) and not has_ids(table) else table)
 
 
 def case_codes(patients: NDArray, *outcomes: NDArray | None) -> NDArray:
-    """Number the rows that share a patient and an outcome, in order of appearance.
+    """Give one code to the rows that share a patient and an outcome.
 
     A tumour and its patient's normal tissue, in two classes, stay apart.
     """

@@ -67,6 +67,8 @@ class RidgeSolution(NamedTuple):
 class KernelRidge:
     """A model's kernels and likelihood, and the dual coefficients found so far."""
 
+    influence: NDArray  # Q = R' inv(I + R K R') R, in single precision
+
     def __init__(self, kernels: NDArray, likelihood: Likelihood) -> None:
         self.kernels = kernels
         self.likelihood = likelihood
@@ -87,13 +89,10 @@ class KernelRidge:
         contributions = chosen.variances[:, None, None] * (self.kernels @ dual)
         return RidgeSolution(chosen, dual, contributions)
 
-    def approach(self, variances: NDArray) -> Expansion:
-        """Bring the dual coefficients near their best, at the current offset."""
-        return self._find_mode(self._sum(self._rough_kernels, variances), _ROUGH_TOL)
-
-    def influence(self, variances: NDArray, expansion: Expansion) -> NDArray:
-        """Return ``Q = R' inv(I + R K R') R``, in single precision."""
-        return self._influence(self._sum(self._rough_kernels, variances), expansion)
+    def approach(self, variances: NDArray) -> None:
+        """Bring `dual` near its best at these variances, and set `influence` there."""
+        kernel = self._sum(self._rough_kernels, variances)
+        self.influence = self._influence(kernel, self._find_mode(kernel, _ROUGH_TOL))
 
     def _derivatives(self, variances: NDArray) -> Derivatives:
         """Differentiate the evidence, holding R fixed.
@@ -101,10 +100,9 @@ class KernelRidge:
         The slope in ``log v_b`` is ``v_b (a'K_b a - trace(Q K_b)) / 2``. The curvature
         is the average information, ``(v_b K_b a)' Q (v_c K_c a) / 2``.
         """
+        self.approach(variances)
         kernels = self._rough_kernels
-        kernel = self._sum(kernels, variances)
-        influence = self._influence(kernel, self._find_mode(kernel, _ROUGH_TOL))
-
+        influence = self.influence
         dual = self.dual.astype(np.float32).reshape(self.shape)
         contributions = variances[:, None] * (kernels @ dual).reshape(len(kernels), -1)
         by_sample = influence

@@ -22,8 +22,8 @@ from sklearn_omics._core.table import Table
 from sklearn_omics.survival._block_ridge._likelihood import CoxLikelihood
 from sklearn_omics.survival._block_ridge._prior import (
     borrow,
+    fit_with_scores,
     match_prior,
-    weigh_sources,
 )
 from sklearn_omics.survival._cox._base import BaseCox
 
@@ -149,7 +149,7 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
         stratum = self._learn_strata(table)
         self._learn_blocks(table, set_aside=self.strata_columns_)
         self._check_limits(table.shape[0], 1, "CoxRegression(alpha='auto')")
-        cases = case_codes(patients_of(X, y), *outcome, stratum)
+        cases = case_codes(patients_of(table, y), *outcome, stratum)
         rows = first_rows(cases)
         risk_sets = RiskSets(
             *outcome.take(rows), None if stratum is None else stratum[rows]
@@ -189,12 +189,13 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
     ) -> tuple[NDArray, NDArray]:
         """Return the coefficients of the standardised terms, and the cases' risks."""
         ridge = KernelRidge(design.kernels, likelihood)
-        chosen = ridge.choose_variances(design.priors)
-        borrowed_coef = 0.0
+        borrowed_coef = np.zeros(len(self.terms_))
         borrowed_risk = {}
-        if self.prior is not None:
+        if self.prior is None:
+            chosen = ridge.choose_variances(design.priors)
+        else:
             scores, weights = self._borrow(design)
-            effects = weigh_sources(ridge, chosen.variances, scores)
+            chosen, effects = fit_with_scores(ridge, design.priors, scores)
             borrowed_coef = weights @ effects
             borrowed_risk["prior"] = scores @ effects[:, None]
         solution = ridge.solve(chosen)

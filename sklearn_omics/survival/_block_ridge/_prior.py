@@ -27,6 +27,7 @@ from sklearn_omics._core.blocks import show_both_kinds
 from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.linalg import Standardized, reciprocal
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.ridge.evidence import ChosenVariances, VariancePrior
 from sklearn_omics._core.ridge.solver import KernelRidge
 
 _SAMPLES_PER_RIDGE = 30
@@ -137,21 +138,26 @@ def borrow(
     return Borrowed(scores * scale, weights * scale)
 
 
-def weigh_sources(ridge: KernelRidge, variances: NDArray, scores: NDArray) -> NDArray:
-    """Return each score's posterior mean effect, and make their sum the ridge's offset.
+def fit_with_scores(
+    ridge: KernelRidge, priors: list[VariancePrior], scores: NDArray
+) -> tuple[ChosenVariances, NDArray]:
+    """Choose the ridge's variances and each score's effect, and set the ridge's offset.
 
     With the ridge's own coefficients integrated out, the log-likelihood has the slope
     ``r'a`` in the effects, and the curvature ``r'Q r``.
     """
-    influence = ridge.influence(variances, ridge.approach(variances))
-    curvature = scores.T @ (influence @ scores.astype(np.float32))
-    effects = _posterior_means(ridge.dual @ scores, curvature)
-    # Far from zero the likelihood is not quadratic, so its slope is taken again.
-    ridge.offset = scores @ effects
-    ridge.approach(variances)
-    effects = _posterior_means(ridge.dual @ scores + curvature @ effects, curvature)
-    ridge.offset = scores @ effects
-    return effects
+
+    def update(effects: NDArray) -> NDArray:
+        curvature = scores.T @ (ridge.influence @ scores.astype(np.float32))
+        effects = _posterior_means(ridge.dual @ scores + curvature @ effects, curvature)
+        ridge.offset = scores @ effects
+        return effects
+
+    ridge.approach(np.array([prior.median for prior in priors]))
+    effects = update(np.zeros(scores.shape[1]))
+    # The better the scores, the less is left for the ridge to explain.
+    chosen = ridge.choose_variances(priors)
+    return chosen, update(effects)
 
 
 def _posterior_means(slope_at_zero: NDArray, curvature: NDArray) -> NDArray:

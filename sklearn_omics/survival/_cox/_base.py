@@ -281,7 +281,7 @@ class BaseCox(SurvivalMixin, LinearModelMixin, CovariatesMixin, OmicsEstimator):
         stratum = number_strata(table, columns, find_strata(table, columns))
         risk_sets = RiskSets(*as_outcome(y, X), stratum, ties=self._ties)
         values = self._centered_terms(table)
-        sample = Sample.arrange(values, risk_sets, patients_of(X, y))
+        sample = Sample.arrange(values, risk_sets, patients_of(table, y))
         try:
             solution = fit_cox(sample.design, risk_sets, np.zeros(len(sample.terms)))
         except NoMaximumError as error:

@@ -181,7 +181,7 @@ class CoxRegression(BaseCox):
         self.levels_ = features.levels
         self.terms_ = terms.names
         self.mean_ = terms.values.mean(axis=0, dtype=np.float64)
-        sample = Sample.arrange(terms.values, risk_sets, patients_of(X, y))
+        sample = Sample.arrange(terms.values, risk_sets, patients_of(table, y))
 
         solution = self._solve(sample, spared[self._kept][sources[sample.terms]])
         if not solution.converged:
@@ -259,7 +259,7 @@ class CoxRegression(BaseCox):
         Returns
         -------
         ndarray of int
-            The positions of those in `unpenalized`, in `strata` and in a clinical block.
+            The positions of those in `unpenalized`, `strata` and any clinical block.
         """
         return np.union1d(self._covariate_columns_, self.strata_columns_)
 

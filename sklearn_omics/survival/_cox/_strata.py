@@ -16,7 +16,7 @@ def find_strata(table: Table, columns: NDArray) -> list[list]:
 
 
 def number_strata(table: Table, columns: NDArray, strata: list[list]) -> NDArray:
-    """Return each sample's position in `strata`, or `UNSEEN`. No strata count as one."""
+    """Return each sample's position in `strata`, or `UNSEEN`; zero without strata."""
     if not len(columns):
         return np.zeros(table.shape[0], dtype=np.intp)
     known = {tuple(key): number for number, key in enumerate(strata)}
