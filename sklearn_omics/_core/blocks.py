@@ -19,6 +19,14 @@ from sklearn_omics._core.table import Table
 Blocks = dict[str, NDArray[np.intp]]
 
 _LOCUS = re.compile(r"(?i:chr(\d+|X|Y|MT?|Un)(_\w+)?):|(\d+|X|Y|MT):\d{3}")
+# Colons inside a feature's own name: within brackets, as in PC(30:0); after a lipid's
+# chain length, as in LPC 18:1 or C16:0; and in alleles such as HLA-A*02:01.
+_NOT_A_BLOCK = re.compile(
+    r"[^:]*(?:\([^:)]*|\[[^:\]]*|\*\d+):"
+    r"|(?:C\d{1,2}|[^:]*(?:[ ._-][A-Za-z]?|[A-Z]{2})\d\d):\d{1,2}(?!\d)"
+)
+# A block with one of these names holds covariates, whatever the steps declare.
+COVARIATE_BLOCKS = ("clin", "clinical", "covar", "covariates")
 _MAX_PREFIXES = 20
 _HOW_TO_NAME = (
     "Build the table with join_blocks, whose columns are 'block:feature'. In a "
@@ -31,7 +39,10 @@ def split_name(column: str) -> tuple[str | None, str]:
     """Split ``step__block:feature`` into its block, if any, and its feature."""
     head, colon, feature = column.partition(":")
     block = head.rpartition("__")[2]
-    if not colon or not block or _LOCUS.match(f"{block}:{feature}"):
+    if not colon or not block:
+        return None, column
+    name = f"{block}:{feature}"
+    if _LOCUS.match(name) or (not block.isalpha() and _NOT_A_BLOCK.match(name)):
         return None, column
     return block, feature
 
@@ -49,7 +60,8 @@ def bare_names(columns: NDArray) -> NDArray:
 def covering_blocks(table: Table) -> Blocks:
     """Group every column: by prefix, and those without one as ``"features"``."""
     blocks = prefix_blocks(table.columns)
-    if rest := uncovered(blocks, table.shape[1]).tolist():
+    rest = uncovered(blocks, table.shape[1])
+    if len(rest):
         blocks["features"] = np.union1d(blocks.get("features", rest), rest)
     return blocks
 
@@ -57,6 +69,13 @@ def covering_blocks(table: Table) -> Blocks:
 def is_clinical(block: str) -> bool:
     """Say whether a block's name marks it as covariates, not measurements."""
     return block.lower().startswith(("clin", "covar"))
+
+
+def named_covariates(table: Table) -> NDArray[np.intp]:
+    """Return the columns of the blocks whose very name makes them covariates."""
+    blocks = prefix_blocks(table.columns)
+    found = [blocks[name] for name in blocks if name.lower() in COVARIATE_BLOCKS]
+    return np.sort(np.concatenate(found)) if found else np.empty(0, dtype=np.intp)
 
 
 def covered(blocks: Blocks) -> NDArray[np.intp]:
@@ -117,45 +136,75 @@ def block_columns(block: Any, table: Table) -> NDArray[np.intp]:
 
 
 def one_block(block: Any, table: Table, user: str) -> NDArray[np.intp]:
-    """Return the columns for a step that must not mix kinds of measurement."""
+    """Return the columns for a step that must not mix kinds of measurement.
+
+    By default these are all but a block of covariates.
+    """
     names = list(prefix_blocks(table.columns)) if block is None else as_list(block)
+    if block is None:
+        names = [name for name in names if name.lower() not in COVARIATE_BLOCKS]
     # Very many prefixes are part of the features' own names, as in TP53:R175H.
     if 1 < len(names) <= _MAX_PREFIXES:
         raise ValueError(
             f"{user} works on one block at a time, but got {preview(names)}. Name one, "
             f"as in block='{names[0]}', and add a step for each other block."
         )
-    return block_columns(block, table)
+    columns = block_columns(block, table)
+    if block is not None:
+        return columns
+    measured = np.setdiff1d(columns, named_covariates(table), assume_unique=True)
+    return measured if len(measured) else columns
 
 
 def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.intp]:
     """Return the columns that block names, column names or positions stand for."""
     if selection is None:
         return np.empty(0, dtype=np.intp)
-    blocks, n_features = prefix_blocks(table.columns), table.shape[1]
+    n_features = table.shape[1]
     items = as_list(selection)
-    if len(items) == n_features and all(isinstance(i, bool | np.bool_) for i in items):
+    is_mask = all(isinstance(item, bool | np.bool_) for item in items)
+    if is_mask and len(items) == n_features:
         return np.flatnonzero(items)
+    blocks = prefix_blocks(table.columns)
     lookup: dict[str, tuple[int, ...]] = {}
-    found: list[int] = []
+    if table.columns is not None and not all(item in blocks for item in items):
+        lookup = _cached_lookup(tuple(table.columns.tolist()))
+    found = [np.empty(0, dtype=np.intp)]
     for item in items:
-        if isinstance(item, Integral) and 0 <= int(item) < n_features:
-            found.append(int(item))
-        elif item in blocks:
-            found += blocks[item].tolist()
+        named = lookup.get(str(item), ())
+        if item in blocks:
+            found.append(blocks[item])
+        elif isinstance(item, Integral) and 0 <= int(item) < n_features:
+            if "0" not in lookup:  # Names that count from zero are no gene ids.
+                _refuse_name_as_position(int(item), named, table, parameter)
+            found.append(np.array([item]))
+        elif named:
+            found.append(np.array(named))
         elif table.columns is None:
             raise ValueError(
                 f"{parameter}= names '{item}', but X has {n_features} unnamed columns. "
                 f"Give positions, or keep the names. {_HOW_TO_NAME}"
             )
-        elif str(item) in (lookup := lookup or feature_lookup(table.columns)):
-            found += lookup[str(item)]
         else:
             raise ValueError(
                 f"{parameter}= names '{item}', which is no block or column of X. "
                 + suggest(item, [*blocks, *table.columns])
             )
-    return np.unique(np.array(found, dtype=np.intp))
+    chosen = np.zeros(n_features, dtype=bool)
+    chosen[np.concatenate(found)] = True
+    return np.flatnonzero(chosen)
+
+
+def _refuse_name_as_position(
+    number: int, named: tuple[int, ...], table: Table, parameter: str
+) -> None:
+    """Ask about a number that is one column's position and another's name."""
+    if named and number not in named:
+        raise ValueError(
+            f"{parameter}= holds {number}, which is the name of one column and the "
+            f"position of another. Write names as text: '{table.names[named[0]]}' or "
+            f"'{table.names[number]}'."
+        )
 
 
 def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, tuple[int, ...]]:
@@ -200,6 +249,11 @@ def as_list(value: Any) -> list:
 
 
 # Folds and search candidates bring the same columns again and again.
+@lru_cache(maxsize=2)
+def _cached_lookup(columns: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    return feature_lookup(np.array(columns, dtype=object))
+
+
 @lru_cache(maxsize=8)
 def _parse(columns: tuple[str, ...]) -> tuple[Blocks, NDArray]:
     pairs = np.array([split_name(column) for column in columns], dtype=object)
@@ -208,15 +262,16 @@ def _parse(columns: tuple[str, ...]) -> tuple[Blocks, NDArray]:
     order = codes.argsort(kind="stable")
     order.flags.writeable = features.flags.writeable = False
     bounds = codes[order].searchsorted(np.arange(len(names) + 1))
-    parts = (order[start:stop] for start, stop in pairwise(bounds))
-    return dict(zip(names, parts, strict=True)), features
+    positions = (order[start:stop] for start, stop in pairwise(bounds))
+    return dict(zip(names, positions, strict=True)), features
 
 
 def _blocks_from_prefixes(table: Table) -> Blocks:
     blocks = prefix_blocks(table.columns)
     if not blocks:
         raise ValueError(f"X has no blocks. {_HOW_TO_NAME}")
-    if len(rest := uncovered(blocks, table.shape[1])):
+    rest = uncovered(blocks, table.shape[1])
+    if len(rest):
         raise ValueError(
             f"{preview(table.names[rest])} belong to no block. Name the blocks to use "
             f"with blocks={list(blocks)[:5]}, or name every column. {_HOW_TO_NAME}"
@@ -259,7 +314,7 @@ def _blocks_of_widths(widths: list[int], n_features: int) -> Blocks:
 
 
 def _numbered(parts: list[NDArray]) -> Blocks:
-    return {f"block{number}": part for number, part in enumerate(parts)}
+    return {f"block{number}": columns for number, columns in enumerate(parts)}
 
 
 def require_variation(block: str, varies: bool | np.bool_) -> None:

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.levels import Levels, level_key
 from sklearn_omics._core.linalg import column_moments
 from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.saving import saved_as
-from sklearn_omics._core.table import Levels, Table, level_key
+from sklearn_omics._core.table import Table
 
 # With this many rows, a column that never repeats a value holds ids.
 _MIN_ROWS_OF_IDS = 15
@@ -39,22 +40,19 @@ def match_levels(
     alike = defaultdict(list)
     for position in sorted(table.levels.keys() | levels.keys()):
         alike[id(table.levels.get(position)), id(levels.get(position))].append(position)
-    values, levels, new_states = table.values.astype(np.float64), dict(levels), []
+    values = table.values.copy(order="K")
+    levels = dict(levels)
+    new_states = []
     for positions in alike.values():
-        cells, own = values[:, positions], table.levels.get(positions[0])
-        codes, found = pd.factorize(cells.ravel(), sort=True)
-        codes = codes.reshape(cells.shape)
-        labels = found.tolist() if own is None else [own[int(code)] for code in found]
+        codes, labels = _distinct_values(table, positions)
         meanings = [level_key(label) for label in labels]
         if positions[0] in levels:
-            known = {
-                level_key(level): i for i, level in enumerate(levels[positions[0]])
-            }
+            known = _places(levels[positions[0]])
             new = [code for code, key in enumerate(meanings) if key not in known]
             if new and unseen == "keep":
                 extended = levels[positions[0]] + [labels[code] for code in new]
                 levels.update(dict.fromkeys(positions, extended))
-                known = {level_key(level): i for i, level in enumerate(extended)}
+                known = _places(extended)
             else:
                 new_states += [
                     state_name(name, labels[code])
@@ -62,11 +60,35 @@ def match_levels(
                     for name in table.names[positions][(codes == code).any(axis=0)]
                 ]
             meanings = [known.get(key, np.nan) for key in meanings]
-        values[:, positions] = np.array([*meanings, np.nan], dtype=np.float64)[codes]
+        # The code of a missing value is -1, which picks the last entry.
+        values[:, positions] = np.array([*meanings, np.nan])[codes]
     if new_states:
         report_unseen(new_states, refuse=unseen == "raise")
     complete = table.complete and not new_states
     return replace(table, values=values, levels=levels, complete=complete)
+
+
+def match_kinds(table: Table, was_numeric: NDArray[np.bool_]) -> Table:
+    """Require numbers where training had them, and pass other columns on as they are.
+
+    This serves the steps that only hand text on, and so need not keep its values.
+    """
+    levels = {key: found for key, found in table.levels.items() if not was_numeric[key]}
+    return match_levels(table, levels)
+
+
+def _distinct_values(table: Table, positions: list[int]) -> tuple[NDArray, list]:
+    """Return the codes of some columns' cells, and the value or level of each code."""
+    cells = table.values[:, positions]
+    codes, found = pd.factorize(cells.ravel(), sort=True)
+    labels = found.tolist()
+    if positions[0] in table.levels:
+        labels = [table.levels[positions[0]][int(code)] for code in labels]
+    return codes.reshape(cells.shape), labels
+
+
+def _places(levels: list) -> dict[Any, int]:
+    return {level_key(level): place for place, level in enumerate(levels)}
 
 
 def report_unseen(states: list[str], *, refuse: bool = False) -> None:
@@ -86,18 +108,20 @@ def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:
     sources = np.arange(table.shape[1])
     if not table.levels:
         return table, sources
+    first = 1 if drop_first else 0
     widths = np.ones(table.shape[1], dtype=int)
     for position, levels in table.levels.items():
-        widths[position] = len(levels) - drop_first
+        widths[position] = len(levels) - first
     sources = sources.repeat(widths)
-    values, names = table.values[:, sources], table.names[sources]
+    values = table.values[:, sources]
+    names = table.names[sources]
     for position, levels in table.levels.items():
-        part = slice(*sources.searchsorted([position, position + 1]))
+        terms = slice(*sources.searchsorted([position, position + 1]))
         codes = table.values[:, [position]]
-        indicators = codes == np.arange(drop_first, len(levels))
-        values[:, part] = np.where(np.isnan(codes), np.nan, indicators)
-        names[part] = [
-            state_name(table.names[position], level) for level in levels[drop_first:]
+        indicators = codes == np.arange(first, len(levels))
+        values[:, terms] = np.where(np.isnan(codes), np.nan, indicators)
+        names[terms] = [
+            state_name(table.names[position], level) for level in levels[first:]
         ]
     return Table(values, names, table.index, complete=table.complete), sources
 
@@ -151,7 +175,8 @@ class CovariateEncoding:
 
     def encode(self, table: Table) -> Table:
         """Return the complete, numeric terms of any samples."""
-        if not table.complete and (gapped := np.isnan(table.values).any(axis=0)).any():
+        gapped = np.isnan(table.values).any(axis=0)
+        if gapped.any():
             warn(
                 f"Missing values of {preview(table.names[gapped])} were replaced by "
                 "their training means, so their own effect is not accounted for."

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import Blocks, bare_names, covering_blocks, is_clinical
+from sklearn_omics._core.blocks import bare_names, covering_blocks
 from sklearn_omics._core.linalg import Moments, chunks, column_moments, reciprocal
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.table import Table, same_names
@@ -21,6 +23,8 @@ _MAX_FEATURES = 2000  # more add nothing to it
 _GROSSLY_OFF = 10  # training SDs
 _MAX_SHIFT = 1
 _MAX_SPREAD_RATIO = 2
+_MIN_COUNT_FEATURES = 20
+_MIN_LARGEST_COUNT = 200  # Calls, copies and scores stay below it.
 
 _SCALE_REMEDIES = (
     "Check that both cohorts are logged alike. For another platform, pass "
@@ -50,7 +54,8 @@ def match_columns(
         return table
     sources = pd.Index(table.columns, dtype=object).get_indexer(names)
     aligned = replace(table.take(np.maximum(sources, 0)), columns=names)
-    if (absent := sources < 0).any():
+    absent = sources < 0
+    if absent.any():
         values = np.where(absent, np.nan, aligned.values)
         levels = {
             key: found for key, found in aligned.levels.items() if not absent[key]
@@ -71,93 +76,141 @@ def align_cohort(
     *,
     standardize: str,
     check_scale: bool,
+    covariates: NDArray,
     needed: NDArray | None = None,
     reference: Moments | None = None,
+    counts: Collection[str] = (),
 ) -> Table:
     """Bring matched columns to the scale of training, or check that they have it.
 
-    `reference` holds the frozen moments of the platform that the table comes from.
+    `covariates` are the columns to leave alone, `reference` holds the frozen moments of
+    the table's platform, and `counts` names the blocks of read counts.
     """
     check_option(standardize, "standardize", ("training", "cohort"))
+    measured = measured_columns(table, covariates)
     if reference is None and standardize == "cohort":
-        reference = cohort_moments(table, training)
+        reference = platform_moments(table, training, measured, counts)
     if reference is not None:
-        table = _restandardize(table, reference, training)
+        slope, shift = rescaling(reference, training, measured)
+        table = _rescaled(table, slope, shift)
     if check_scale:
-        blocks = covering_blocks(table)
         if needed is not None:
-            blocks = {
-                name: part[np.isin(part, needed)] for name, part in blocks.items()
-            }
-        _check_same_scale(table, training, blocks)
+            measured &= np.isin(np.arange(len(measured)), needed)
+        _check_same_scale(table, training, measured, counts)
     return table
 
 
-def cohort_moments(table: Table, training: Moments) -> Moments:
-    """Measure the means and SDs of a cohort that is large enough to have its own."""
+def measured_columns(table: Table, covariates: NDArray) -> NDArray[np.bool_]:
+    """Mark the columns that depend on the platform: numeric, and not covariates."""
+    measured = table.is_numeric
+    measured[covariates] = False
+    return measured
+
+
+def count_blocks(table: Table) -> list[str]:
+    """Name the blocks that look like raw read counts, judging by a few cells."""
+    found = []
+    for name, positions in covering_blocks(table).items():
+        cells = table.values[:20, positions[:: max(1, len(positions) // 500)]]
+        cells = cells[~np.isnan(cells)]
+        if len(positions) < _MIN_COUNT_FEATURES or not cells.size:
+            continue
+        whole = cells.min() >= 0 and (cells == cells.round()).all()
+        if whole and cells.max() >= _MIN_LARGEST_COUNT:
+            found.append(name)
+    return found
+
+
+def platform_moments(
+    table: Table, training: Moments, measured: NDArray, counts: Collection[str] = ()
+) -> Moments:
+    """Measure the means and SDs from which a cohort's features are moved to training's.
+
+    Columns that are not `measured` get those of training, and so stay as they are.
+    """
     if table.shape[0] < MIN_COHORT_SIZE:
         raise ValueError(
             f"Standardising a cohort needs at least {MIN_COHORT_SIZE} samples; got "
             f"{table.shape[0]}. To score fewer, freeze a reference cohort from the "
             "same platform with adapt_to_cohort."
         )
-    moments = column_moments(table.values, complete=table.complete)
-    scarce = moments.observed * table.shape[0] < _MIN_OBSERVED
+    mean, std, observed = column_moments(table.values, complete=table.complete)
+    scarce = observed * table.shape[0] < _MIN_OBSERVED
     # Genes that a platform lacks are often filled with zeros.
-    scarce |= (moments.std == 0) & (training.std > 0)
-    if (scarce := scarce & (moments.observed > 0) & platform_columns(table)).any():
+    scarce |= (std == 0) & (training.std > 0)
+    blocks = covering_blocks(table)
+    for positions in (blocks[name] for name in counts):
+        # An SD in proportion to the mean makes the rescaling a mere factor, which
+        # keeps counts non-negative and zeros at zero.
+        ratio = mean[positions] * reciprocal(training.mean[positions])
+        std[positions] = training.std[positions] * ratio
+    scarce &= (observed > 0) & measured
+    if scarce.any():
         warn(
             f"{preview(table.names[scarce])} have too few values, or only one, in this "
             "cohort to be standardised, and count as missing."
         )
-        moments.observed[scarce] = 0
-    return moments
+        observed[scarce] = 0
+    return Moments(*np.where(measured, (mean, std, observed), training))
 
 
-def platform_columns(table: Table) -> NDArray[np.bool_]:
-    """Mark the columns that depend on the platform. A cohort that is older stays so."""
-    moved = table.is_numeric
-    for name, positions in covering_blocks(table).items():
-        moved[positions] &= not is_clinical(name)
-    return moved
+def rescaling(
+    platform: Moments, training: Moments, measured: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Return the slope and the shift that take each column to the scale of training.
+
+    They are NaN for a feature that the platform lacks.
+    """
+    slope = training.std * reciprocal(platform.std)
+    shift = training.mean - slope * platform.mean
+    shift[np.abs(shift) < 1e-12 * np.abs(training.mean)] = 0  # only rounding is left
+    slope[platform.observed == 0] = np.nan
+    moved = measured & ~_is_unchanged(platform, training)
+    return np.where(moved, slope, 1.0), np.where(moved, shift, 0.0)
 
 
-def _restandardize(table: Table, own: Moments, training: Moments) -> Table:
-    """Move the measured features from one mean and SD to those of training."""
-    moved = platform_columns(table)
-    ratio = np.where(own.observed > 0, training.std * reciprocal(own.std), np.nan)
-    values = table.values.copy(order="K")
-    for part in chunks(*table.shape[::-1]):
-        piece = (values[:, part] - own.mean[part]) * ratio[part] + training.mean[part]
-        np.copyto(values[:, part], piece, where=moved[part])
-    return table.with_values(values)
+def _is_unchanged(platform: Moments, training: Moments) -> NDArray[np.bool_]:
+    """Mark the columns that were left with the moments of training."""
+    return (platform.mean == training.mean) & (platform.std == training.std)
 
 
-def _check_same_scale(table: Table, training: Moments, blocks: Blocks) -> None:
+def _rescaled(table: Table, slope: NDArray, shift: NDArray) -> Table:
+    values = np.empty_like(table.values)
+    for run in chunks(*table.shape[::-1]):
+        values[:, run] = table.values[:, run] * slope[run] + shift[run]
+    return replace(table.with_values(values), borrowed=False)
+
+
+def _check_same_scale(
+    table: Table, training: Moments, measured: NDArray, counts: Collection[str]
+) -> None:
     """Refuse a row that is grossly off, or a cohort that has moved as a whole."""
-    for name, positions in _measured_blocks(table, blocks).items():
-        positions = positions[training.std[positions] > 0]
-        positions = positions[:: -(-len(positions) // _MAX_FEATURES) or 1]
-        scores = table.values[:, positions] - training.mean[positions]
-        scores /= training.std[positions]
+    blocks = covering_blocks(table)
+    checked = measured & (training.std > 0)
+    for name, positions in blocks.items():
+        positions = positions[checked[positions]]
+        if len(positions) < _MIN_FAR:
+            continue
+        positions = positions[:: ceil(len(positions) / _MAX_FEATURES)]
+        values = table.values[:, positions]
+        if name in counts:
+            values = at_training_depth(values, training.mean[positions])
+        scores = (values - training.mean[positions]) / training.std[positions]
         where = "" if len(blocks) == 1 else f" in block '{name}'"
         _check_rows(scores, table.samples, where)
         if len(scores) >= MIN_COHORT_SIZE:
-            _check_cohort(scores, where)
+            # The spread of counts is largely that of the libraries' depths.
+            _check_cohort(scores, where, check_spread=name not in counts)
 
 
-def _measured_blocks(table: Table, blocks: Blocks) -> Blocks:
-    numeric = table.is_numeric
-    kept = {
-        name: positions[numeric[positions]]
-        for name, positions in blocks.items()
-        if not is_clinical(name)
-    }
-    return {name: part for name, part in kept.items() if len(part) >= _MIN_FAR}
+def at_training_depth(counts: NDArray, training_mean: NDArray) -> NDArray:
+    """Scale each library to the usual total: depth is no change of scale."""
+    expected = ~np.isnan(counts) @ training_mean
+    return counts * (expected * reciprocal(np.nansum(counts, axis=1)))[:, None]
 
 
 def _check_rows(scores: NDArray, samples: pd.Index, where: str) -> None:
-    n_observed = np.count_nonzero(scores == scores, axis=1)
+    n_observed = np.count_nonzero(~np.isnan(scores), axis=1)
     n_far = np.count_nonzero(np.abs(scores) > _GROSSLY_OFF, axis=1)
     off = (2 * n_far > n_observed) & (n_far >= _MIN_FAR)
     if off.any():
@@ -168,17 +221,18 @@ def _check_rows(scores: NDArray, samples: pd.Index, where: str) -> None:
         )
 
 
-def _check_cohort(scores: NDArray, where: str) -> None:
-    own = column_moments(scores)
-    usable = own.observed * len(scores) > MIN_COHORT_SIZE - 0.5
+def _check_cohort(scores: NDArray, where: str, *, check_spread: bool) -> None:
+    moments = column_moments(scores)
+    usable = moments.observed * len(scores) > MIN_COHORT_SIZE - 0.5
     if np.count_nonzero(usable) < _MIN_FEATURES:
         return
-    shift = np.median(np.abs(own.mean[usable]))
+    shift = np.median(np.abs(moments.mean[usable]))
     # Calls and mutations are mostly one value; their spread is chance in a small fold.
     head = np.sort(scores[:MIN_COHORT_SIZE], axis=0)
     graded = usable & ((head[1:] == head[:-1]).mean(axis=0) < 0.5)
-    enough = np.count_nonzero(graded) >= _MIN_FEATURES
-    ratio = np.median(own.std[graded]) if enough else 1.0
+    ratio = 1.0
+    if check_spread and np.count_nonzero(graded) >= _MIN_FEATURES:
+        ratio = float(np.median(moments.std[graded]))
     if shift > _MAX_SHIFT or not 1 / _MAX_SPREAD_RATIO <= ratio <= _MAX_SPREAD_RATIO:
         raise ValueError(
             f"This cohort is on another scale than the training one: its median "
@@ -206,9 +260,10 @@ def _check_coverage(
         f"'{name}' {present[positions].mean():.0%}"
         for name, positions in blocks.items()
     )
+    detail = f": {by_block}" if len(blocks) > 1 else ""
     found = (
         f"X has {present.sum():,} of the {len(names):,} training features (coverage "
-        f"{present.mean():.0%}{f': {by_block}' if len(blocks) > 1 else ''})"
+        f"{present.mean():.0%}{detail})"
     )
     if present.any() and present.mean() >= min_coverage:
         warn(f"{found}. The others count as missing.")

@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sklearn_omics._core.blocks import COVARIATE_BLOCKS, split_name
+from sklearn_omics._core.levels import level_key
 from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.saving import saved_as
-from sklearn_omics._core.table import Table, level_key
+from sklearn_omics._core.table import Table
 
 _MAX_CODES = 10  # A column with more distinct values is a measurement.
 _MIN_COHORT = 10  # Fewer values say nothing about a spread or about an absence.
@@ -70,9 +72,10 @@ def check_covariates(table: Table, summaries: Sequence[CovariateSummary]) -> Non
         if not len(values):
             _check_empty(name, table.shape[0], training)
             continue
-        if not training.is_text and training.column not in table.levels:
-            _check_not_rescaled(name, values, training)
-            check_units(name, values, training.mean, training.std)
+        if not training.is_text:
+            numbers = _as_numbers(table, training.column, values)
+            _check_not_rescaled(name, numbers, training)
+            check_units(name, numbers, training.mean, training.std)
         if training.shares:
             codes, counts = np.unique(values, return_counts=True)
             keys = _keys(table, training.column, codes)
@@ -85,7 +88,7 @@ def refuse_rescaled(table: Table, columns: Any) -> None:
         return
     columns = np.asarray(columns, dtype=np.intp)
     names = table.names[columns[table.is_numeric[columns]]]
-    rescaled = [name for name in names if name not in table.spared]
+    rescaled = [name for name in names if not _is_spared(name, table.spared)]
     if rescaled:
         raise _rescaled_error(rescaled)
 
@@ -138,7 +141,7 @@ def _check_coding(
     n_values = sum(counts.values())
     n_unseen = sum(counts[key] for key in unseen)
     vanished = sum(share for key, share in training.shares.items() if key not in counts)
-    # New codes have taken the place of some that were too common to be absent by chance.
+    # New codes stand in the place of some that were too common to be absent by chance.
     replaced = n_unseen > 1 and (1 - vanished) ** n_values < 10 * _IMPROBABLE
     found = (
         f"Covariate '{name}' has the values {preview(map(_show, counts))}, but "
@@ -167,6 +170,14 @@ def _check_not_rescaled(name: str, values: NDArray, training: CovariateSummary) 
         raise _rescaled_error([name])
 
 
+def _is_spared(name: str, spared: tuple[str, ...]) -> bool:
+    # A ColumnTransformer may have put its own prefix before the name.
+    block = split_name(name)[0] or ""
+    return block.lower() in COVARIATE_BLOCKS or any(
+        name == other or name.endswith(f"__{other}") for other in spared
+    )
+
+
 def _rescaled_error(names: list[str]) -> ValueError:
     return ValueError(
         f"CohortAligner rescales {preview(names)} to each cohort, which would make an "
@@ -178,6 +189,13 @@ def _rescaled_error(names: list[str]) -> ValueError:
 def _observed(table: Table, column: int) -> NDArray:
     values = table.values[:, column].astype(np.float64)
     return values[~np.isnan(values)]
+
+
+def _as_numbers(table: Table, column: int, values: NDArray) -> NDArray:
+    """Read a column that was numeric in training. Its step refuses any words in it."""
+    if column not in table.levels:
+        return values
+    return np.array([key for key in _keys(table, column, values) if type(key) is float])
 
 
 def _keys(table: Table, column: int, codes: NDArray) -> list:

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import prefix_blocks, select_columns
+from sklearn_omics._core.blocks import (
+    COVARIATE_BLOCKS,
+    named_covariates,
+    prefix_blocks,
+    select_columns,
+)
 from sklearn_omics._core.hooks import CovariatesMixin
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.models import walk
 from sklearn_omics._core.table import Table
-
-_COVARIATE_BLOCKS = ("clin", "clinical", "covar", "covariates")
 
 
 def covariate_columns(
@@ -25,29 +28,38 @@ def covariate_columns(
     While nothing is `declared`, a block whose name only starts like those is asked
     about; `ask` names the parameter that settles it. With None, it counts as measured.
     """
-    found = [select_columns(declared, table, ask or "covariates")]
-    for name, positions in prefix_blocks(table.columns).items():
-        if name.lower() in _COVARIATE_BLOCKS:
-            found.append(positions)
+    columns = select_columns(declared, table, ask or "covariates")
     if declared is None and ask is not None:
-        ask_about_doubtful_blocks(table, found[0], f"{ask}=")
-    return np.unique(np.concatenate(found))
+        ask_about_doubtful_blocks(table, columns, f"{ask}={{}}")
+    return np.union1d(columns, named_covariates(table))
+
+
+def covariates_of(step: Any) -> NDArray[np.intp]:
+    """Return the positions of the covariates that one fitted step declares."""
+    columns = step.get_covariate_columns() if isinstance(step, CovariatesMixin) else ()
+    return np.asarray(columns, dtype=np.intp)
+
+
+def doubtful_blocks(table: Table, declared: NDArray) -> list[str]:
+    """Name the undeclared blocks such as ``clinical_proteomics`` or ``clin_data``."""
+    return [
+        name
+        for name, positions in prefix_blocks(table.columns).items()
+        if name.lower().startswith(COVARIATE_BLOCKS)
+        and name.lower() not in COVARIATE_BLOCKS
+        and not np.isin(positions, declared).any()
+    ]
 
 
 def ask_about_doubtful_blocks(table: Table, declared: NDArray, setting: str) -> None:
-    """Refuse an undeclared block such as ``clinical_proteomics`` or ``clin_data``."""
-    doubtful = [
-        name
-        for name, positions in prefix_blocks(table.columns).items()
-        if name.lower().startswith(_COVARIATE_BLOCKS)
-        and name.lower() not in _COVARIATE_BLOCKS
-        and not np.isin(positions, declared).any()
-    ]
+    """Refuse such blocks. `setting` shows the parameter, with {} for its value."""
+    doubtful = doubtful_blocks(table, declared)
     if doubtful:
         raise ValueError(
-            f"Block {preview(doubtful)} could hold clinical covariates or measurements. "
-            f"Say which: {setting}{doubtful} if covariates, {setting}[] if measurements. "
-            f"Or rename it; {preview(_COVARIATE_BLOCKS)} always hold covariates."
+            f"Block {preview(doubtful)} could hold clinical covariates or "
+            f"measurements. Say which, with {setting.format(doubtful)} for covariates "
+            f"or {setting.format([])} for measurements. Or rename it: "
+            f"{preview(COVARIATE_BLOCKS)} always hold covariates."
         )
 
 
@@ -55,8 +67,8 @@ def declared_covariates(model: Any, names: NDArray) -> NDArray[np.intp]:
     """Return the positions in `names` of what any step of a fitted model declares."""
     declared = set()
     for visit in walk(model):
-        if isinstance(visit.step, CovariatesMixin):
-            columns = np.asarray(visit.step.get_covariate_columns(), dtype=np.intp)
+        columns = covariates_of(visit.step)
+        if len(columns):
             declared.update(visit.input_names()[columns].tolist())
     known = set(names.tolist())
     sources = {_source_of(name, known) for name in declared}

@@ -61,7 +61,8 @@ class OmicsEstimator(PlainState, BaseEstimator):
     format_version_: int
     _covariates_: Sequence[CovariateSummary] = ()
     _min_features = 1
-    _max_cells = _max_smaller_side = float("inf")
+    _max_cells: float = 4 * 10**9
+    _max_smaller_side = float("inf")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "format_version_" in vars(self)
@@ -85,20 +86,7 @@ class OmicsEstimator(PlainState, BaseEstimator):
 
     def _check_size(self, X: Any) -> None:
         """Refuse a table that the method could not hold or finish, before any copy."""
-        shape: tuple[int, ...] = getattr(X, "shape", ())
-        if len(shape) != 2:
-            return
-        if min(shape) > self._max_smaller_side:
-            limit = f"{self._max_smaller_side:,} samples, or as many features"
-        elif shape[0] * shape[1] > self._max_cells:
-            limit = f"{self._max_cells:,} values"
-        else:
-            return
-        raise ValueError(
-            f"{type(self).__name__} takes up to {limit}; X has {shape[0]:,} x "
-            f"{shape[1]:,}. Keep the most variable features of each block, with "
-            "SelectFeatures(variance_score, k=..., block=...)."
-        )
+        check_size(self, getattr(X, "shape", ()))
 
     def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
         """Check the training table, and record its columns."""
@@ -137,10 +125,10 @@ class OmicsEstimator(PlainState, BaseEstimator):
         try:
             validate_data(self, header, reset=False, skip_check_array=True)
         except ValueError as error:
-            method = "use project, or " if hasattr(self, "project") else ""
             raise ValueError(
                 f"{error}\nSamples belong in rows. To match another cohort's features "
-                f"by name, {method}start the Pipeline with CohortAligner."
+                "by name, start the Pipeline with CohortAligner, or use a "
+                "decomposition's project."
             ) from None
         return table if self._columns is not None else replace(table, columns=None)
 
@@ -169,3 +157,20 @@ class OmicsEstimator(PlainState, BaseEstimator):
                 f"({self.n_features_in_}), got {len(given)}."
             )
         return given
+
+
+def check_size(estimator: Any, shape: tuple[int, ...]) -> None:
+    """Refuse a table of a shape that one of our estimators could not hold or finish."""
+    if not isinstance(estimator, OmicsEstimator) or len(shape) != 2:
+        return
+    if min(shape) > estimator._max_smaller_side:
+        limit = f"{estimator._max_smaller_side:,} samples, or as many features"
+    elif shape[0] * shape[1] > estimator._max_cells:
+        limit = f"{estimator._max_cells:,} values"
+    else:
+        return
+    raise ValueError(
+        f"{type(estimator).__name__} takes up to {limit}; X has {shape[0]:,} x "
+        f"{shape[1]:,}. Keep the most variable features of each block, with "
+        "SelectFeatures(variance_score, k=..., block=...)."
+    )

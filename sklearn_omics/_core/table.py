@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,29 +10,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_omics._core.linalg import as_slice, chunks, group_equal_rows
+from sklearn_omics._core.frames import as_pandas, read_frame, write_frame
+from sklearn_omics._core.levels import MISSING_MARKERS as MISSING_MARKERS
+from sklearn_omics._core.levels import Levels, level_key
+from sklearn_omics._core.linalg import as_slice, chunks
 from sklearn_omics._core.messages import preview
 
-Levels = dict[int, list]
-
-# In lower case: those of R, pandas and spreadsheets, then of GEO, TCGA, the GDC and
-# GCT.
-MISSING_MARKERS = (
-    *("", "na", "n/a", "n.a.", "nan", "<na>", "#n/a", "null", "--", "'--"),
-    *("[not available]", "[not applicable]", "[not evaluated]", "[not reported]"),
-    *("[unknown]", "[discrepancy]", "[pending]", "[completed]", "not reported"),
-)
-
-# Text among more distinct numbers than this is a typing slip, not one more category.
-_MAX_NUMERIC_LEVELS = 10
-_MAX_LABELS_TO_GROUP = 200
+# The key in a DataFrame's attrs under which `Table.spared` travels between steps.
+_SPARED = "not rescaled by CohortAligner"
 
 
 @dataclass(frozen=True)
 class Table:
-    """Samples in rows, as one float matrix that may be the caller's: never write to it.
+    """Samples in rows, as one float matrix. Never write to it: it may be `borrowed`.
 
     The columns in `levels` are categorical, and hold positions in their list of
     levels. NaN is missing. `complete` promises that there is none. After a
@@ -46,6 +38,7 @@ class Table:
     levels: Levels = field(default_factory=dict)
     complete: bool = False
     spared: tuple[str, ...] | None = None
+    borrowed: bool = True
 
     @classmethod
     def header(cls, names: NDArray, levels: Levels | None = None) -> Table:
@@ -77,17 +70,17 @@ class Table:
     def take(self, positions: NDArray) -> Table:
         """Return some columns, without a copy where they are consecutive."""
         selection = as_slice(positions)
-        levels = {
-            int(new): self.levels[positions[new]]
-            for new in np.flatnonzero(~self.is_numeric[selection])
-        }
+        categorical = np.flatnonzero(~self.is_numeric[selection]).tolist()
+        levels = {new: self.levels[positions[new]] for new in categorical}
         columns = None if self.columns is None else self.columns[selection]
         values = self.values[:, selection]
         return replace(self, values=values, columns=columns, levels=levels)
 
     def copy(self) -> Table:
         """Return the table in memory of its own, which a caller may be given."""
-        return replace(self, values=self.values.copy(order="K"))
+        if not self.borrowed and self.values.base is None:
+            return self
+        return replace(self, values=self.values.copy(order="K"), borrowed=False)
 
     def named(self) -> Table:
         """Give an array's columns their default names, so that subsets keep them."""
@@ -103,22 +96,14 @@ class Table:
 
     def with_values(self, values: NDArray) -> Table:
         """Return the same samples and features with other values."""
-        return replace(self, values=values, complete=False)
+        return replace(self, values=values, complete=False, borrowed=True)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a DataFrame whose numeric columns are one block of memory."""
-        columns = pd.Index(self.names, dtype=object, copy=False)
-        frame = pd.DataFrame(self.values, self.index, columns, copy=False)
-        if not self.levels:
-            return frame
-        categorical = {
-            columns[position]: pd.Categorical.from_codes(
-                np.nan_to_num(self.values[:, position], nan=-1).astype(int), levels
-            )
-            for position, levels in self.levels.items()
-        }
-        parts = [frame.loc[:, self.is_numeric], pd.DataFrame(categorical, frame.index)]
-        return pd.concat(parts, axis=1)[columns].set_axis(columns, axis=1)
+        """Return a DataFrame whose numeric columns are views of the values."""
+        frame = write_frame(self.values, self.names, self.index, self.levels)
+        if self.spared is not None:
+            frame.attrs[_SPARED] = list(self.spared)
+        return frame
 
     def to_output(self) -> pd.DataFrame | NDArray:
         """Return a DataFrame if one came in, and else an array."""
@@ -128,7 +113,7 @@ class Table:
 
     def beside(self, other: Table) -> Table:
         """Return these columns followed by those of another table of the same rows."""
-        shifted = {self.shape[1] + key: found for key, found in other.levels.items()}
+        shifted = {self.shape[1] + key: labels for key, labels in other.levels.items()}
         return Table(
             np.hstack([self.values, other.values]),
             np.concatenate([self.names, other.names]),
@@ -147,8 +132,8 @@ class Table:
             return
         values = (self if columns is None else self.take(columns)).values
         empty = np.ones(len(values), dtype=bool)
-        for part in chunks(*values.shape[::-1]):
-            empty &= np.isnan(values[:, part]).all(axis=1)
+        for run in chunks(*values.shape[::-1]):
+            empty &= np.isnan(values[:, run]).all(axis=1)
             if not empty.any():
                 return
         raise ValueError(
@@ -168,15 +153,6 @@ class Table:
             )
 
 
-def level_key(level: Any) -> Any:
-    """Return what identifies a level, so that 1, 1.0 and "1" are one."""
-    try:
-        number = float(level)
-    except (TypeError, ValueError):
-        return str(level)
-    return number if number == number else str(level)
-
-
 def default_names(n_features: int) -> NDArray:
     """Return scikit-learn's names for the columns of an array."""
     return np.array([f"x{position}" for position in range(n_features)], dtype=object)
@@ -184,7 +160,7 @@ def default_names(n_features: int) -> NDArray:
 
 def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
     """Check what a user passed as a table. Missing values are allowed."""
-    table = X if isinstance(X, Table) else _convert(X)
+    table = replace(X, borrowed=True) if isinstance(X, Table) else _convert(X)
     for size, minimum, noun in zip(
         table.shape, (min_samples, min_features), ("sample", "feature"), strict=True
     ):
@@ -197,14 +173,14 @@ def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
 
 
 def _convert(X: Any) -> Table:
-    if hasattr(X, "obs_names"):
+    if hasattr(X, "obs_names"):  # AnnData or MuData, which we do not import
         raise TypeError(
             f"A {type(X).__name__} is not a table. Convert it with join_blocks: "
             "join_blocks({'expr': adata}) or join_blocks(mdata)."
         )
-    if (isinstance(X, dict) and not hasattr(X, "tocsr")) or (
-        isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame)
-    ):
+    is_mapping = isinstance(X, Mapping) and not sparse.issparse(X)
+    is_list = isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame)
+    if is_mapping or is_list:
         raise TypeError(
             "Blocks are passed as one table, with the samples matched by id. Use "
             "X = join_blocks({'expr': expression, 'cna': copy_number})."
@@ -219,20 +195,11 @@ def as_rows(X: Any) -> Any:
     return X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X
 
 
-def as_pandas(X: Any) -> Any:
-    """Turn a polars DataFrame into a pandas one, and leave anything else alone."""
-    if not (type(X).__module__.startswith("polars") and hasattr(X, "columns")):
-        return X
-    if all(dtype.is_numeric() for dtype in X.dtypes):
-        return pd.DataFrame(X.to_numpy(), columns=X.columns, copy=False)
-    return pd.DataFrame(X.to_dict(as_series=False))
-
-
 def consolidated(X: Any) -> Any:
     """Return a table whose rows are quick to slice, for repeated use in folds."""
     X = as_pandas(X)
     if not isinstance(X, pd.DataFrame):
-        return X if hasattr(X, "tocsr") else as_table(X).to_output()
+        return X if sparse.issparse(X) else as_table(X).to_output()
     # A copy gathers the columns of each dtype into one block, and changes nothing else.
     return X.copy().set_axis(pd.Index(X.columns, dtype=object), axis=1)
 
@@ -279,122 +246,21 @@ def _from_frame(frame: pd.DataFrame) -> Table:
             f"{preview(repeated)}. Keep one of each, or average them with "
             "sklearn_omics.io.aggregate_features."
         )
-    dtypes = frame.dtypes.tolist()
-    if not dtypes:
-        return Table(frame.to_numpy(), columns, frame.index)
-    # Comparing pandas' own dtypes is slow, and numpy's are singletons.
-    first = dtypes[0]
-    if (
-        isinstance(first, np.dtype)
-        and first.kind in "fiub"
-        and len({*map(id, dtypes)}) == 1
-    ):
-        values = frame.to_numpy()
-        values = values if first in ("f8", "f4") else values.astype(np.float64)
-        return Table(values, columns, frame.index)
-
-    kinds = np.array([dtype.kind for dtype in dtypes])
-    if (unusable := np.isin(kinds, list("mMc"))).any():
-        raise ValueError(
-            f"{preview(columns[unusable])} hold dates, durations or complex numbers. "
-            "Convert them to real numbers, or drop them."
-        )
-    numeric = np.isin(kinds, list("fiub"))
-    if numeric.all():
-        single = all(dtype == "f4" for dtype in dtypes)
-        return Table(
-            frame.to_numpy() if single else _as_floats(frame), columns, frame.index
-        )
-    table = Table(np.empty(frame.shape, order="F"), columns, frame.index)
-    if numeric.any():
-        table.values[:, numeric] = _as_floats(frame.iloc[:, numeric])
-    declared = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes])
-    if declared.any():
-        _encode_declared(frame, np.flatnonzero(declared), table)
-    if (text := ~numeric & ~declared).any():
-        _encode_text(frame, np.flatnonzero(text), table)
-    return replace(table, levels=dict(sorted(table.levels.items())))
-
-
-def _as_floats(frame: pd.DataFrame) -> NDArray:
-    return frame.astype(np.float64).to_numpy()
-
-
-def _columns_of(frame: pd.DataFrame, positions: NDArray) -> pd.DataFrame:
-    return frame if len(positions) == frame.shape[1] else frame.iloc[:, positions]
-
-
-def _encode_declared(frame: pd.DataFrame, positions: NDArray, table: Table) -> None:
-    """Fill a new table's categorical columns with the codes of the levels in use."""
-    arrays = [column.array for _, column in _columns_of(frame, positions).items()]
-    codes = np.array([array.codes for array in arrays])
-    alike = defaultdict(list)
-    for row, array in enumerate(arrays):
-        alike[tuple(array.categories.tolist())].append(row)
-    for labels, rows in alike.items():
-        for own, seen in _by_labels_used(codes[rows], len(labels)):
-            own = np.array(rows)[own]
-            _store_levels(table, positions[own], codes[own], seen, labels)
-
-
-def _encode_text(frame: pd.DataFrame, positions: NDArray, table: Table) -> None:
-    """Fill a new table's text columns with codes, or with numbers where all are."""
-    cells = _columns_of(frame, positions).to_numpy(dtype=object).T
-    codes, labels = pd.factorize(cells.ravel())
-    codes = codes.reshape(cells.shape)
-    numbers = np.append(
-        pd.to_numeric(labels, errors="coerce").astype(np.float64), np.nan
-    )
-    is_text, spellings = np.isnan(numbers), labels.astype(str)
-    for own, seen in _by_labels_used(codes, len(labels)):
-        n_text = int(is_text[seen].sum())
-        if not n_text:
-            table.values[:, positions[own]] = numbers[codes[own]].T
-        elif len(seen) - n_text > max(_MAX_NUMERIC_LEVELS, n_text):
-            column = codes[own[0]]
-            row = np.flatnonzero(is_text[column] & (column >= 0))[0]
-            raise ValueError(
-                f"Found the text '{labels[column[row]]}' among numbers, at "
-                f"{table.locate(row, positions[own[0]])}. Correct it, or replace it "
-                "with NaN."
-            )
-        else:
-            seen = seen[spellings[seen].argsort()]
-            _store_levels(table, positions[own], codes[own], seen, labels)
-
-
-def _by_labels_used(codes: NDArray, n_labels: int) -> Iterator[tuple[NDArray, NDArray]]:
-    """Group the rows of `codes` that use the same labels, and give those labels."""
-    if n_labels > _MAX_LABELS_TO_GROUP:
-        for row, own in enumerate(codes):
-            yield np.array([row]), np.unique(own[own >= 0])
-        return
-    used = np.zeros((len(codes), n_labels + 1), dtype=bool)
-    used[np.arange(len(codes))[:, None], codes] = True
-    for rows in group_equal_rows(used[:, :-1]):
-        yield rows, np.flatnonzero(used[rows[0], :-1])
-
-
-def _store_levels(
-    table: Table, positions: NDArray, codes: NDArray, seen: NDArray, labels: Any
-) -> None:
-    meaning = np.full(len(labels) + 1, np.nan)  # the last entry serves code -1
-    meaning[seen] = np.arange(len(seen))
-    table.values[:, as_slice(positions)] = meaning[codes].T
-    if len(seen):
-        shared = [labels[code] for code in seen]
-        table.levels.update(dict.fromkeys(positions.tolist(), shared))
+    values, levels, borrowed = read_frame(frame, columns)
+    spared = tuple(frame.attrs[_SPARED]) if _SPARED in frame.attrs else None
+    return Table(values, columns, frame.index, levels, False, spared, borrowed)
 
 
 def _is_complete(table: Table) -> bool:
     """Say whether nothing is missing, and refuse infinities."""
     if np.isfinite(np.einsum("ij->", table.values)):
         return True
-    for part in chunks(*table.shape[::-1]):
-        if (infinite := np.isinf(table.values[:, part])).any():
+    for run in chunks(*table.shape[::-1]):
+        infinite = np.isinf(table.values[:, run])
+        if infinite.any():
             row, column = np.argwhere(infinite)[0]
             raise ValueError(
-                f"Input contains infinity at {table.locate(row, part.start + column)}. "
+                f"Input contains infinity at {table.locate(row, run.start + column)}. "
                 "If it is the log of zero, add a small count first; otherwise replace "
                 "it with NaN."
             )

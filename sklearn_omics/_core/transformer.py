@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from sklearn_omics._core.blocks import one_block
-from sklearn_omics._core.categories import match_levels
+from sklearn_omics._core.categories import match_kinds
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.hooks import LinearForm, LinearTransformerMixin
 from sklearn_omics._core.linalg import as_slice
@@ -63,10 +63,11 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
             A DataFrame if `X` is one.
         """
         table = self._read(X)
-        values = transformed = self._transform(self._own_block(table))
-        if len(self.block_columns_) < table.shape[1]:
-            values = table.values.astype(np.float64)
-            values[:, as_slice(self.block_columns_)] = transformed
+        transformed = self._transform(self._own_block(table))
+        if len(self.block_columns_) == table.shape[1]:
+            return table.with_values(transformed).to_output()
+        values = table.values.astype(np.result_type(table.values, transformed))
+        values[:, as_slice(self.block_columns_)] = transformed
         return table.with_values(values).to_output()
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
@@ -85,9 +86,9 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
         return self._input_names(input_features)
 
     def _own_block(self, table: Table) -> Table:
-        own = table.take(self.block_columns_)
-        own.require_numeric(type(self).__name__)
-        return own
+        block = table.take(self.block_columns_)
+        block.require_numeric(type(self).__name__)
+        return block
 
 
 class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
@@ -113,7 +114,7 @@ class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
             The fitted estimator.
         """
         table = self._read_training(X, y)
-        self.levels_ = table.levels
+        self._is_numeric_ = table.is_numeric
         self.support_ = self._select(table, y)
         return self
 
@@ -130,7 +131,7 @@ class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         DataFrame or ndarray of shape (n_samples, n_selected)
             A DataFrame if `X` is one.
         """
-        table = match_levels(self._read(X), self.levels_, unseen="keep")
+        table = match_kinds(self._read(X), self._is_numeric_)
         return table.take(self.support_.nonzero()[0]).copy().to_output()
 
     def get_support(self, indices: bool = False) -> NDArray:

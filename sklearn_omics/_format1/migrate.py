@@ -27,7 +27,7 @@ _FAMILIES = {
         "CircularBinarySegmentation CopyNumberDiscretizer FoldChangeDiscretizer LogCPM "
         "SelectCisCorrelated SelectFeatures WaveletDenoiser"
     ),
-    "cohorts": "CohortAligner SignatureScorer WithCovariates",
+    "cohorts": "CohortAligner SelectCisCorrelated SelectFeatures WithCovariates",
 }
 # The names in saved files of the classes that took over the old ones' fields.
 _SUCCESSORS = {

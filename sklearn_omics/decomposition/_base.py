@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from sklearn_omics._core.blocks import Blocks, covering_blocks
+from sklearn_omics._core.blocks import Blocks, covering_blocks, named_covariates
 from sklearn_omics._core.categories import match_levels, one_hot
 from sklearn_omics._core.cohort import align_cohort
 from sklearn_omics._core.completion import (
@@ -20,6 +20,7 @@ from sklearn_omics._core.completion import (
     scoring_groups,
 )
 from sklearn_omics._core.components import TableDecomposition, centered_terms
+from sklearn_omics._core.covariates import ask_about_doubtful_blocks, covariates_of
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.hooks import Components
 from sklearn_omics._core.ids import check_same_order
@@ -242,11 +243,16 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
         check_scale: bool = True,
     ) -> Table:
         table = self._read_by_name(X, min_coverage, self._needed)
+        covariates = covariates_of(self)
+        if standardize == "cohort":
+            setting = "a Pipeline that starts with CohortAligner(covariates={})"
+            ask_about_doubtful_blocks(table, covariates, setting)
         return align_cohort(
             self._match_levels(table),
             self.moments_,
             standardize=standardize,
             check_scale=check_scale,
+            covariates=np.union1d(covariates, named_covariates(table)),
             needed=self._needed,
         )
 

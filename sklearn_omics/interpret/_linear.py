@@ -6,42 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_omics._core.cohort import platform_columns
 from sklearn_omics._core.completion import linear_weights
 from sklearn_omics._core.hooks import LinearForm
-from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics._core.linear import form_of_covariates, form_of_terms, not_linear
 from sklearn_omics._core.sklearn_steps import fold_linear_form
-from sklearn_omics._core.table import Levels, Table
+from sklearn_omics._core.table import Levels
 from sklearn_omics.decomposition import (
     EnsembleICA,
     MultipleFactorAnalysis,
     SparseFactorModel,
     WaveletGSVDShaving,
 )
-from sklearn_omics.preprocessing import CohortAligner
-
-
-@fold_linear_form.register
-def _(step: CohortAligner, form: LinearForm) -> LinearForm:
-    if step.reference_ is None:
-        if step.standardize == "cohort":
-            raise not_linear(step, "Freeze a reference cohort with adapt_to_cohort.")
-        return form
-    own, training = step.reference_, step.moments_
-    moved = platform_columns(
-        Table(np.empty((0, len(own.mean))), step._columns, levels=step.levels_)
-    )
-    if form.weights[moved & (own.observed == 0)].any():
-        raise not_linear(
-            step,
-            "It estimates the features that this platform lacks: refit on the shared "
-            "ones.",
-        )
-    slope = training.std * reciprocal(own.std)
-    return form.rescaled(
-        np.where(moved, slope, 1), moved * (training.mean - slope * own.mean)
-    )
 
 
 def _before_scorers(step: Any, form: LinearForm, levels: Levels) -> LinearForm:

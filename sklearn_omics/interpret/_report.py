@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from sklearn_omics._core.blocks import covering_blocks
-from sklearn_omics._core.categories import match_levels
 from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
 from sklearn_omics._core.messages import warn
 from sklearn_omics._core.models import flat_steps
@@ -125,7 +124,6 @@ def risk_report(
     )
     report["distance"] = np.nan
     if hasattr(first, "moments_"):
-        table = match_levels(table, first.levels_, unseen="keep")
         for part in blocks.values():
             distance, far = _distances(table, first.moments_, part)
             report["distance"], unusual = (

@@ -13,17 +13,17 @@ from sklearn.base import TransformerMixin, clone
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.covariate_checks import refuse_rescaled
-from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
-from sklearn_omics._core.hooks import (
+from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit, check_size
+from sklearn_omics._core.linear import columns_of_form, fold, form_of_covariates
+from sklearn_omics._core.messages import check_option
+from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.table import Table, as_table
+from sklearn_omics.base import (
     BranchesMixin,
     CovariatesMixin,
     LinearForm,
     LinearTransformerMixin,
 )
-from sklearn_omics._core.linear import columns_of_form, fold, form_of_covariates
-from sklearn_omics._core.messages import check_option
-from sklearn_omics._core.models import flat_steps
-from sklearn_omics._core.table import Table, as_table
 
 
 class WithCovariates(
@@ -56,6 +56,8 @@ class WithCovariates(
         The fitted transformer.
     covariate_columns_ : ndarray of int
         The positions of the covariates.
+    passed_columns_ : ndarray of int
+        The positions of the columns that are passed through.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -116,21 +118,25 @@ class WithCovariates(
         DataFrame or ndarray of shape (n_samples, n_features_out)
             The transformer's output, then the covariates.
         """
+        for step in flat_steps(self.transformer)[:1]:
+            check_size(
+                step, np.shape(X) if isinstance(X, np.ndarray | pd.DataFrame) else ()
+            )
         table = self._read_training(X, y)
         self.passed_columns_ = select_columns(self.passthrough, table, "passthrough")
-        covariate_columns = select_columns(self.covariates, table, "covariates")
-        self.covariate_columns_ = np.setdiff1d(covariate_columns, self.passed_columns_)
+        declared = select_columns(self.covariates, table, "covariates")
+        self.covariate_columns_ = np.setdiff1d(declared, self.passed_columns_)
         self._learn_covariates(table, self.covariate_columns_)
         refuse_rescaled(table, self.passed_columns_)
         covariates, others = self._split(table)
-        self.encoding_ = CovariateEncoding.learn(covariates)
+        self._encoding_ = CovariateEncoding.learn(covariates)
         self.transformer_: Any = None
         if isinstance(self.transformer, str):
             check_option(self.transformer, "transformer", ("drop",))
         elif self.transformer is not None:
             self.transformer_ = clone(self.transformer)
             others = self._named(self.transformer_.fit_transform(others.to_output(), y))
-        self.other_names_ = others.names
+        self._other_names_ = others.names
         return self._join(others, covariates, table)
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
@@ -166,7 +172,7 @@ class WithCovariates(
             The transformer's names, then the covariates'.
         """
         passed = self._input_names(input_features)[self.passed_columns_]
-        return np.concatenate([self.other_names_, self.encoding_.names, passed])
+        return np.concatenate([self._other_names_, self._encoding_.names, passed])
 
     def get_covariate_columns(self) -> NDArray[np.intp]:
         """Say which columns are covariates.
@@ -204,11 +210,11 @@ class WithCovariates(
             The form on the input columns that gives the same score.
         """
         self._check_fitted()
-        start = len(self.other_names_)
-        stop = start + len(self.encoding_.names)
+        start = len(self._other_names_)
+        stop = start + len(self._encoding_.names)
         others = fold(columns_of_form(form, 0, start), flat_steps(self.transformer_))
         covariates = form_of_covariates(
-            form.weights[start:stop], self.encoding_, len(self.covariate_columns_)
+            form.weights[start:stop], self._encoding_, len(self.covariate_columns_)
         )
         passed = columns_of_form(form, stop, len(form.weights))
         width = self.n_features_in_
@@ -241,7 +247,7 @@ class WithCovariates(
         return replace(table, columns=np.asarray(names, dtype=object))
 
     def _join(self, others: Table, covariates: Table, source: Table) -> Any:
-        joined = others.beside(self.encoding_.encode(covariates))
+        joined = others.beside(self._encoding_.encode(covariates))
         if len(self.passed_columns_):
             joined = joined.beside(source.named().take(self.passed_columns_))
         columns = None if source.columns is None else joined.columns

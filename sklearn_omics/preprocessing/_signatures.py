@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import TransformerMixin
 
-from sklearn_omics._core.blocks import as_list, feature_lookup, show_both_kinds
+from sklearn_omics._core.blocks import as_list, show_both_kinds, split_name
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
-from sklearn_omics._core.hooks import LinearForm, LinearTransformerMixin
+from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.linalg import (
     Standardized,
@@ -23,6 +23,7 @@ from sklearn_omics._core.linalg import (
 )
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.table import Table
+from sklearn_omics.base import LinearForm, LinearTransformerMixin
 
 
 class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
@@ -51,6 +52,10 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         The weight of each standardised feature.
     coverage_ : Series
         The share of each signature's genes that were found and vary.
+    signature_names_ : ndarray of shape (n_signatures,)
+        The signatures that are scored.
+    mean_, scale_ : ndarray of shape (n_features,)
+        Each feature's mean and SD in training.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -101,30 +106,24 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         check_option(self.learn_weights, "learn_weights", (True, False))
         table = self._read_training(X, y)
         moments = column_moments(table.values, complete=table.complete)
-        self.mean_, self.scale_ = moments.mean, moments.std * table.is_numeric
-        lookup, signatures = feature_lookup(table.names, self.block), self._weights()
-        coverage, columns = {}, {}
+        self.mean_ = moments.mean
+        self.scale_ = np.where(table.is_numeric, moments.std, 0.0)
+        matcher = GeneMatcher(table.names, self.block)
+        signatures = self._weights()
+        coverage = {}
+        columns = {}
         for name, weights in signatures.items():
-            found = {
-                (gene, position): weight
-                for gene, weight in weights.items()
-                for position in lookup.get(gene, ())
-                if self.scale_[position]
-            }
-            n_found = len({gene for gene, _ in found})
-            if n_found < len(found):
-                raise ValueError(
-                    f"Genes of signature '{name}' are in several blocks, which should "
-                    "not be averaged. Choose one with block=."
-                )
-            coverage[name] = n_found / max(len(weights), 1)
-            if found and coverage[name] >= self.min_coverage:
-                positions = np.array([position for _, position in found])
-                columns[name] = self._column(
-                    table, positions, np.array([*found.values()])
-                )
+            genes, positions = matcher.pairs(weights)
+            varies = self.scale_[positions] > 0
+            genes, positions = genes[varies], positions[varies]
+            _refuse_several_blocks(name, genes, table.names[positions])
+            coverage[name] = len(np.unique(genes)) / max(len(weights), 1)
+            if len(genes) and coverage[name] >= self.min_coverage:
+                found = np.array(list(weights.values()))[genes]
+                columns[name] = self._column(table, positions, found)
         self.coverage_ = pd.Series(coverage, dtype=float)
-        if dropped := [name for name in signatures if name not in columns]:
+        dropped = [name for name in signatures if name not in columns]
+        if dropped:
             problem = (
                 f"Signature(s) {preview(dropped)} have under min_coverage="
                 f"{self.min_coverage} of their genes among the {table.shape[1]} "
@@ -153,7 +152,8 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         """
         table = self._read(X)
         used = np.flatnonzero(np.diff(self.weights_.indptr))
-        genes, weights = table.take(used), self.weights_[used]
+        genes = table.take(used)
+        weights = self.weights_[used]
         genes.require_numeric("SignatureScorer")
         squares = ~np.isnan(genes.values) @ weights.power(2)
         if not squares.all():
@@ -212,13 +212,12 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
             _, lengths, axes = np.linalg.svd(values, full_matrices=False)
             sign = sum_signs((axes[0] * weights)[:, None])
             weights = sign * axes[0] * lengths[0] / np.sqrt(len(values))
-        cells = weights, (positions, 0 * positions)
-        return sparse.csc_array(cells, shape=(table.shape[1], 1))
+        cells = (positions, np.zeros_like(positions))
+        return sparse.csc_array((weights, cells), shape=(table.shape[1], 1))
 
     def _weights(self) -> dict[str, dict[str, float]]:
-        if not isinstance(self.signatures, Mapping | pd.DataFrame) or not len(
-            self.signatures
-        ):
+        is_named = isinstance(self.signatures, Mapping | pd.DataFrame)
+        if not is_named or not len(self.signatures):
             raise ValueError(
                 "signatures must map at least one name to genes, as in "
                 "{'luminal': ['ESR1', 'PGR']}, or be a DataFrame of weights."
@@ -239,3 +238,13 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
                 if weight
             }
         return signatures
+
+
+def _refuse_several_blocks(signature: str, genes: NDArray, columns: NDArray) -> None:
+    """Refuse genes that are found in more than one block."""
+    places = set(zip(genes, (split_name(name)[0] for name in columns), strict=True))
+    if len(places) > len(set(genes)):
+        raise ValueError(
+            f"Genes of signature '{signature}' are in several blocks, which should not "
+            "be averaged. Choose one with block=."
+        )
