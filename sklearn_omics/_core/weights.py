@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.ids import rows_for
+from sklearn_omics._core.ids import values_for
 
 
 class SampleWeights(NamedTuple):
@@ -26,8 +27,8 @@ def sample_weights(sample_weight: Any, X: Any, n_samples: int) -> SampleWeights:
     """Check the weights of the rows of `X`; a Series is matched by id."""
     if sample_weight is None:
         return SampleWeights(np.full(n_samples, 1 / n_samples))
-    if isinstance(sample_weight, pd.Series) and isinstance(X, pd.DataFrame):
-        sample_weight = rows_for(sample_weight, X, "sample_weight").iloc[:, 0]
+    if isinstance(sample_weight, pd.Series | Mapping):
+        sample_weight = values_for(sample_weight, X, "sample_weight")
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.shape != (n_samples,):
         raise ValueError(

@@ -21,7 +21,8 @@ _FAMILIES = {
     "survival": "BlockRidgeCox CoxRegression Pelora",
     "sparse": "SparseFactorModel",
     "decomposition": (
-        "EnsembleICA MCASupplementary MultipleFactorAnalysis WaveletGSVDShaving"
+        "EnsembleICA MCASupplementary MultipleFactorAnalysis SparseFactorModel "
+        "WaveletGSVDShaving"
     ),
     "preprocessing": (
         "CircularBinarySegmentation CopyNumberDiscretizer FoldChangeDiscretizer LogCPM "

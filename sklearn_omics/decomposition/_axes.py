@@ -1,4 +1,10 @@
-"""Exact principal axes of a table of blocks, for MFA and MCA."""
+"""Exact principal axes of a table of blocks, for MFA and MCA.
+
+With the standardised, row-weighted blocks ``A_g`` and their divisors ``d_g``, the axes
+are the leading eigenvectors of::
+
+    K = sum_g A_g A_g' / d_g
+"""
 
 from __future__ import annotations
 
@@ -9,8 +15,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.completion import BlockScorer, BlockSpectrum, scorers_of_duals
-from sklearn_omics._core.linalg import Standardized, spectrum, split_with_fewest_rows
+from sklearn_omics._core.linalg import (
+    Standardized,
+    reciprocal,
+    spectrum,
+    split_with_fewest_rows,
+)
+from sklearn_omics.decomposition._absent import complete_blocks
+from sklearn_omics.decomposition._completion import (
+    BlockScorer,
+    BlockSpectrum,
+    scorers_of_duals,
+    scorers_of_weights,
+)
 
 
 class Axes(NamedTuple):
@@ -39,30 +56,87 @@ def principal_axes(
     columns: list[NDArray],
     n_components: Callable[[NDArray], int],
     *,
+    absent: list[NDArray],
     balance: bool,
 ) -> Axes:
     """Diagonalise the sum of the blocks' row products.
 
-    `balance` divides each block by its first eigenvalue. `n_components` maps the
-    eigenvalues to the number of axes to keep.
+    `n_components` maps the eigenvalues to the number of axes to keep. `absent` marks
+    the rows that lack each block. `balance` divides each by its first eigenvalue.
     """
-    blocks, divisors, compromise = [], [], 0.0
-    for matrix in split_with_fewest_rows(design, columns):
-        gram = matrix.gram()
-        blocks.append(BlockSpectrum(matrix, *spectrum(gram)))
-        divisors.append(blocks[-1].eigenvalues[0] if balance else 1.0)
-        compromise = compromise + gram / divisors[-1]
+    if any(rows.any() for rows in absent):
+        return _axes_with_absent_rows(design, columns, n_components, absent, balance)
+    matrices = split_with_fewest_rows(design, columns)
+    grams = [matrix.gram() for matrix in matrices]
+    blocks = [
+        BlockSpectrum(matrix, *spectrum(gram))
+        for matrix, gram in zip(matrices, grams, strict=True)
+    ]
+    divisors = np.array([block.eigenvalues[0] if balance else 1 for block in blocks])
     if len(blocks) == 1:
-        eigenvalues, axes = blocks[0].eigenvalues / divisors[0], blocks[0].vectors
+        eigenvalues = blocks[0].eigenvalues / divisors[0]
+        vectors = blocks[0].vectors
     else:
-        eigenvalues, axes = spectrum(np.asarray(compromise))
-    kept = slice(n_components(eigenvalues))
-    dual = axes[:, kept] / np.sqrt(eigenvalues[kept])
+        eigenvalues, vectors = spectrum(sum(map(np.divide, grams, divisors)))
+    dual = _dual(eigenvalues, vectors, n_components(eigenvalues))
+    duals = [dual / divisor for divisor in divisors]
+    scorers = scorers_of_duals(design, columns, blocks, duals)
+    return _gathered(design, eigenvalues, divisors, scorers)
 
-    scorers = scorers_of_duals(
-        design, columns, blocks, [dual / one for one in divisors]
-    )
-    loadings = np.zeros((design.shape[1], dual.shape[1]))
+
+def _axes_with_absent_rows(
+    design: Standardized,
+    columns: list[NDArray],
+    n_components: Callable[[NDArray], int],
+    absent: list[NDArray],
+    balance: bool,
+) -> Axes:
+    """Find the axes of the completed blocks, and the scorers from what was observed."""
+    matrices = [design.take(positions) for positions in columns]
+    completed = complete_blocks(matrices, absent)
+    mean = design.mean.copy()
+    for number, block in completed.items():
+        matrices[number] = block.matrix
+        positions = columns[number]
+        mean[positions] += block.shift * reciprocal(design.factor[positions])
+    matrices = shortened_together(matrices)
+    grams = [matrix.gram() for matrix in matrices]
+    divisors = np.ones(len(grams))
+    for number, gram in enumerate(grams if balance else []):
+        if number in completed:
+            divisors[number] = completed[number].first_eigenvalue
+        else:
+            divisors[number] = np.linalg.eigvalsh(gram)[-1]
+    eigenvalues, vectors = spectrum(sum(map(np.divide, grams, divisors)))
+    dual = _dual(eigenvalues, vectors, n_components(eigenvalues))
+    weights = np.zeros((design.shape[1], dual.shape[1]))
+    for positions, matrix, divisor in zip(columns, matrices, divisors, strict=True):
+        weights[positions] = matrix.transposed_dot(dual / divisor)
+    scorers = scorers_of_weights(replace(design, mean=mean), columns, weights)
+    return _gathered(design, eigenvalues, divisors, scorers)
+
+
+def shortened_together(matrices: list[Standardized]) -> list[Standardized]:
+    """Return matrices with the same column products, and no more rows than columns."""
+    bounds = np.cumsum([matrix.shape[1] for matrix in matrices])
+    if matrices[0].shape[0] <= bounds[-1]:
+        return matrices
+    whole = Standardized.of(np.hstack([matrix.dense() for matrix in matrices]))
+    return split_with_fewest_rows(whole, np.split(np.arange(bounds[-1]), bounds[:-1]))
+
+
+def _dual(eigenvalues: NDArray, vectors: NDArray, n_components: int) -> NDArray:
+    """Return what a balanced block's transpose multiplies to give its loadings."""
+    return vectors[:, :n_components] / np.sqrt(eigenvalues[:n_components])
+
+
+def _gathered(
+    design: Standardized,
+    eigenvalues: NDArray,
+    divisors: NDArray,
+    scorers: list[BlockScorer],
+) -> Axes:
+    loadings = np.zeros((design.shape[1], scorers[0].weights.shape[1]))
     for scorer, divisor in zip(scorers, divisors, strict=True):
         loadings[scorer.columns] = scorer.weights * np.sqrt(divisor)
-    return Axes(eigenvalues, np.array(divisors), loadings, scorers)
+    return Axes(eigenvalues, divisors, loadings, scorers)

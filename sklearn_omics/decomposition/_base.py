@@ -13,20 +13,21 @@ from sklearn.base import TransformerMixin
 from sklearn_omics._core.blocks import Blocks, covering_blocks, named_covariates
 from sklearn_omics._core.categories import match_levels, one_hot
 from sklearn_omics._core.cohort import align_cohort
-from sklearn_omics._core.completion import (
-    BlockScorer,
-    block_shares,
-    scorers_of_weights,
-    scoring_groups,
-)
 from sklearn_omics._core.components import TableDecomposition, centered_terms
 from sklearn_omics._core.covariates import ask_about_doubtful_blocks, covariates_of
 from sklearn_omics._core.estimator import atomic_fit
-from sklearn_omics._core.hooks import Components
-from sklearn_omics._core.ids import check_same_order
+from sklearn_omics._core.hooks import Components, LinearForm, LinearTransformerMixin
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
-from sklearn_omics._core.messages import check_count, warn
-from sklearn_omics._core.table import Table, as_table
+from sklearn_omics._core.linear import form_of_terms
+from sklearn_omics._core.messages import check_count, preview, warn
+from sklearn_omics._core.table import Levels, Table, as_table
+from sklearn_omics.decomposition._completion import (
+    BlockScorer,
+    block_shares,
+    linear_weights,
+    scorers_of_weights,
+    scoring_groups,
+)
 
 _AUTO_COMPONENTS = 5
 
@@ -36,6 +37,7 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
 
     n_components_: int
     components_: NDArray
+    _scorers_: list[BlockScorer]
     _prefix: str
     _max_smaller_side = 20_000
 
@@ -62,8 +64,7 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
             The fitted estimator.
         """
         table = self._read_training(X, y)
-        self._learn_cohort(table)
-        self._fit(table)
+        self._fit(self._learn_cohort(table, used=self._columns_to_use(table)))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> NDArray:
@@ -85,8 +86,7 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
         """
         self._check_size(X)
         table = as_table(X)
-        check_same_order(X, y)
-        return self.fit(table, **fit_params)._output(table)
+        return self.fit(table, y, **fit_params)._output(table)
 
     def transform(self, X: Any) -> NDArray:
         """Score samples that have the training columns, in their order.
@@ -183,10 +183,11 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
     @property
     def _needed(self) -> NDArray | None:
         """The columns that scores depend on, if not all."""
-        return None
+        return self._used_columns_
 
-    def _unless_all(self, columns: NDArray) -> NDArray | None:
-        return columns if len(columns) < self.n_features_in_ else None
+    def _columns_to_use(self, table: Table) -> NDArray | None:
+        """Return the columns of a training table that the fit reads, if not all."""
+        return None
 
     def _term_sources(self) -> NDArray:
         """Return the input column behind each column of ``components_``."""
@@ -196,6 +197,7 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
         return one_hot(Table.header(names, self.levels_))[1]
 
     def _modelled_terms(self) -> NDArray:
+        """Mark the columns of ``components_`` that could have had a loading."""
         modelled = self.moments_.std > 0
         if self._needed is not None:
             modelled &= np.isin(np.arange(len(modelled)), self._needed)
@@ -226,14 +228,43 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
         }
         return pd.DataFrame(names | columns)
 
-    def _learn_cohort(self, table: Table, weights: NDArray | None = None) -> None:
-        self.levels_ = table.levels
+    def _learn_cohort(
+        self, table: Table, weights: NDArray | None = None, used: NDArray | None = None
+    ) -> Table:
+        """Record the training cohort, and return it without the text that is not used.
+
+        Such text may hold names, which do not belong in a saved model.
+        """
+        if used is not None and len(used) == table.shape[1]:
+            used = None
+        self._used_columns_ = used
+        unused = self._unused_levels(table)
+        self.levels_ = {
+            column: levels
+            for column, levels in table.levels.items()
+            if column not in unused
+        }
         self.moments_ = column_moments(table.values, weights, complete=table.complete)
+        self.moments_.mean[list(unused)] = 0
+        self.moments_.std[list(unused)] = 0
+        covariates = named_covariates(table)
+        if used is not None:
+            covariates = covariates[np.isin(covariates, used)]
+        if len(covariates):
+            self._learn_covariates(table, covariates)
         _warn_of_counts(table)
-        table.require_observed()
+        table.require_observed(used)
+        return replace(table, levels=self.levels_) if unused else table
+
+    def _unused_levels(self, table: Table) -> Levels:
+        if self._used_columns_ is None or not table.levels:
+            return {}
+        unused = np.setdiff1d(list(table.levels), self._used_columns_)
+        return {column: table.levels[column] for column in unused.tolist()}
 
     def _match_levels(self, table: Table) -> Table:
-        return match_levels(table, self.levels_)
+        """Recode categories as in training. Unused columns keep their own levels."""
+        return match_levels(table, self.levels_ | self._unused_levels(table))
 
     def _align(
         self,
@@ -272,41 +303,77 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
         return pd.DataFrame(values, index, self._component_names())
 
 
-class LinearDecomposition(BaseDecomposition):
-    """A decomposition whose scores are linear in the features of a complete row."""
+class LinearDecomposition(LinearTransformerMixin, BaseDecomposition):
+    """A decomposition whose scores are linear in the terms of a complete row."""
 
-    scorers_: list[BlockScorer]
     scale_: NDArray
-    _max_cells = 10**9  # these methods hold working copies of the table
+    _max_cells: float = 10**9  # iterative methods hold working copies of the table
+
+    def fold_linear_form(self, form: LinearForm) -> LinearForm:
+        """Express a linear score of the components in terms of the input columns.
+
+        Parameters
+        ----------
+        form : LinearForm
+            A form on the scores.
+
+        Returns
+        -------
+        LinearForm
+            The form that gives a complete row the same score.
+        """
+        self._check_fitted()
+        n_terms = self.components_.shape[1]
+        weights, mean = linear_weights(self._scorers_, n_terms)
+        folded = form_of_terms(
+            weights[:, : self.n_components_] @ form.weights,
+            mean,
+            self.n_features_in_,
+            self._term_levels(),
+            drop_first=False,
+        )
+        return replace(folded, intercept=folded.intercept + form.intercept)
+
+    def _term_levels(self) -> Levels:
+        """Return the levels of the columns that have one term a category."""
+        return {}
 
     def _scores(self, table: Table) -> NDArray:
-        shares = block_shares(self.scorers_, table.values, complete=table.complete)
+        shares = block_shares(self._scorers_, table.values, complete=table.complete)
         return shares.sum(axis=0)
 
     def _standardized(self, table: Table) -> tuple[Standardized, NDArray]:
-        terms, sources = centered_terms(table)
-        places = self._places_of_terms(sources)
-        factor = terms.factor * self._modelled_terms()[places]
-        return replace(terms, factor=factor * reciprocal(self.scale_[places])), sources
+        terms, sources = centered_terms(replace(table, levels=self._term_levels()))
+        factor = terms.factor * self._modelled_terms() * reciprocal(self.scale_)
+        return replace(terms, factor=factor), sources
 
     def _term_patterns(self, sources: NDArray) -> NDArray:
-        return self.components_[:, self._places_of_terms(sources)]
-
-    def _places_of_terms(self, sources: NDArray) -> NDArray:
-        """Find the terms in ``components_``, whose columns are terms or features."""
-        one_a_term = self.components_.shape[1] == len(sources)
-        return np.arange(len(sources)) if one_a_term else sources
+        return self.components_
 
     def _model_blocks(self) -> Blocks | None:
-        return getattr(self, "blocks_", None)
+        return vars(self).get("blocks_")
 
     def _learn_scorers(
         self, design: Standardized, table: Table, weights: NDArray
     ) -> None:
         """Prepare to score rows with gaps, from the weights of a standardised row."""
         blocks = self._model_blocks() or covering_blocks(table)
-        columns = [part[design.factor[part] > 0] for part in blocks.values()]
-        self.scorers_ = scorers_of_weights(design, scoring_groups(columns), weights)
+        columns = [
+            positions[design.factor[positions] > 0] for positions in blocks.values()
+        ]
+        self._scorers_ = scorers_of_weights(design, scoring_groups(columns), weights)
+
+
+def report_constant_blocks(constant: list[str], n_blocks: int) -> None:
+    """Say which blocks take no part. One such fold must not end an evaluation."""
+    problem = f"Block {preview(constant)} is constant or empty over these samples"
+    if len(constant) == n_blocks:
+        raise ValueError(f"{problem}, and no other is left. Give features that vary.")
+    if constant:
+        warn(
+            f"{problem}, which in a cross-validation are those of one fold. It takes no "
+            "part in this fit."
+        )
 
 
 def warn_of_padding(n_found: int, n_components: int) -> None:
@@ -319,14 +386,16 @@ def warn_of_padding(n_found: int, n_components: int) -> None:
 
 def resolve_n_components(n_components: Any, rank: int, shape: tuple[int, int]) -> int:
     """Return the number asked for, where ``"auto"`` is five or the rank if lower."""
-    if not is_auto(n_components) and n_components > rank:
+    if is_auto(n_components):
+        return min(_AUTO_COMPONENTS, rank)
+    if n_components > rank:
+        remedy = f"Ask for at most {rank}." if rank else "Give more features that vary."
         raise ValueError(
             f"n_components={n_components} is more than these data hold: with "
             f"n_samples={shape[0]} and n_features={shape[1]}, the attainable rank is "
-            f"{rank}. "
-            + (f"Ask for at most {rank}." if rank else "Give more features that vary.")
+            f"{rank}. {remedy}"
         )
-    return min(_AUTO_COMPONENTS, rank) if is_auto(n_components) else int(n_components)
+    return int(n_components)
 
 
 def is_auto(n_components: Any) -> bool:
@@ -341,25 +410,8 @@ def is_auto(n_components: Any) -> bool:
     return True
 
 
-def check_weights(sample_weight: Any, X: Any, n_samples: int) -> NDArray:
-    """Return one non-negative weight a row."""
-    if sample_weight is None:
-        return np.ones(n_samples)
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.shape != (n_samples,):
-        raise ValueError(
-            f"sample_weight needs one number for each of the {n_samples} samples; "
-            f"got shape {weights.shape}."
-        )
-    check_same_order(X, sample_weight, "sample_weight")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError(
-            "sample_weight must be finite and non-negative, and not all weights zero."
-        )
-    return weights
-
-
 def _warn_of_counts(table: Table) -> None:
+    """Warn of a block whose first rows are whole numbers that run into thousands."""
     for name, positions in covering_blocks(table).items():
         corner = table.values[:20, positions[:: max(1, len(positions) // 100)]]
         seen = corner[~np.isnan(corner)]

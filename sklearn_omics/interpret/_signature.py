@@ -16,7 +16,6 @@ from sklearn_omics._core.models import flat_steps
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.predictions import predict_survival, predicts_survival
 from sklearn_omics._core.table import default_names
-from sklearn_omics.interpret import _linear  # noqa: F401
 from sklearn_omics.survival._cox._base import BaseCox
 
 

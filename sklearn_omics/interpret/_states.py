@@ -67,15 +67,16 @@ def genes_for_state(
     )
     lengths = np.linalg.norm(points, axis=1) * np.linalg.norm(direction)
     cosines = points @ direction / np.where(lengths > 1e-12, lengths, np.nan)
-    features = active.variables[active.owners]
+    features = active["feature"].to_numpy(dtype=object)
+    correlations = mca.category_correlations_.to_numpy()[: len(active)]
     table = pd.DataFrame(
         {
-            "state": active.names,
+            "state": active.index,
             "feature": features,
-            "gene": bare_names(active.variables)[active.owners],
-            "value": pd.Series(active.labels, dtype=object),
-            "frequency": active.shares[:, 0],
-            "score": active.correlations @ target,
+            "gene": bare_names(features),
+            "value": active["value"].to_numpy(),
+            "frequency": active["frequency"].to_numpy(),
+            "score": correlations @ target,
             "angle": np.degrees(np.arccos(cosines.clip(-1, 1))),
         }
     )
@@ -91,13 +92,14 @@ def genes_for_state(
 
 def find_state(mca: MCASupplementary, state: str) -> tuple[str, np.ndarray]:
     """Return a category's full name, and its correlations with the axes."""
-    known: list[str] = []
-    for placed in filter(None, [mca.supplementary_categories_, mca.categories_]):
-        names = placed.names.to_numpy()
-        for spelling in (names, bare_names(names)):
-            if len(rows := np.flatnonzero(spelling == state)) == 1:
-                return names[rows[0]], placed.correlations[rows[0]]
-        known += names.tolist()
+    correlations = mca.category_correlations_
+    known = correlations.index.to_numpy(dtype=object)
+    # A supplementary category wins over an active one of the same name.
+    for candidates in np.split(np.arange(len(known)), [mca.components_.shape[1]])[::-1]:
+        for spelling in (known[candidates], bare_names(known[candidates])):
+            rows = candidates[spelling == state]
+            if len(rows) == 1:
+                return known[rows[0]], correlations.to_numpy()[rows[0]]
     raise ValueError(
         f"The model has no single category '{state}'. {suggest(state, known)} A "
         "numeric covariate has none: give classes as text."

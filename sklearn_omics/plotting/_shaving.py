@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.genome import Loci
-from sklearn_omics._core.linalg import Standardized
-from sklearn_omics.decomposition import WaveletGSVDShaving, gsvd
+from sklearn_omics.decomposition import WaveletGSVDShaving
 from sklearn_omics.plotting._base import Display, pick_component
 from sklearn_omics.plotting._genome_axis import GENOME_AREA, GenomeAxis
 from sklearn_omics.plotting._heatmap import HeatmapPanels, z_scores
@@ -71,14 +70,8 @@ class AngularSpectrumDisplay(Display):
         """
         fitted = FittedComponents(estimator)
         model = fitted.require(WaveletGSVDShaving)
-        values = model._denoised(fitted.read(X)[0]).values
-        pair = [
-            Standardized(values[:, scorer.columns], scorer.mean, scorer.factor)
-            .dense()
-            .T
-            for scorer in model.scorers_
-        ]
-        return cls(gsvd(*pair).angles, tuple(model.blocks_)).plot(ax)
+        angles = model.angular_spectrum(fitted.reaching(X))
+        return cls(angles, tuple(model.blocks_)).plot(ax)
 
     def _draw(self, ax: Axes, **style: Any) -> None:
         style = {"color": sign_colors(self.angles)} | style
@@ -153,7 +146,10 @@ class RetainedHeatmapDisplay(HeatmapPanels):
         score = pick_component(scores, component)
         is_retained = model.support_[scores.columns.get_loc(score.name)]
         order = score.to_numpy().argsort()
-        denoised = model._denoised(table).to_frame().iloc[order]
+        denoised = model.smooth(fitted.reaching(X))
+        denoised = (
+            denoised.set_axis(table.samples).set_axis(table.names, axis=1).iloc[order]
+        )
         panels = {}
         for block, columns in model.blocks_.items():
             retained = denoised.iloc[:, columns[is_retained[columns]]]

@@ -98,13 +98,7 @@ class StateMapDisplay(Display):
             raise ValueError("A map needs two axes. Refit with n_components=2 or more.")
         states = mca.loadings_.iloc[:, :2]
         covariates = mca.supplementary_coordinates_.iloc[:, :2]
-        categories = pd.DataFrame(
-            {
-                "feature": mca.categories_.variables[mca.categories_.owners],
-                "value": pd.Series(mca.categories_.labels, dtype=object).array,
-            },
-            states.index,
-        )
+        categories = mca.categories_
         categories = categories[categories["value"] != "NA"]
         wedge = None
         named = []

@@ -22,6 +22,14 @@ def largest_errors(expected, ours):
     return errors
 
 
+def as_frequencies(weights):
+    """Return what turns our v-tests into FactoMineR's, whose n is the weights' sum."""
+    if weights is None:
+        return 1
+    effective = weights.sum() ** 2 / np.square(weights).sum()
+    return np.sqrt((weights.sum() - 1) / (effective - 1))
+
+
 def glioma(reference, case):
     """Return the mean-filled table, its fitted rows, their weights and the modules."""
     folder, data = reference / "reference/mfa", load_cohort("glioma")
@@ -29,7 +37,7 @@ def glioma(reference, case):
     blocks = {"cgh": data.cgh, "expression": data.expression}
     X = join_blocks({name: block.loc[samples.index] for name, block in blocks.items()})
     fitted = (samples["held_out"] == 0) | (case == "paper")
-    X = X.fillna(X[fitted].mean()).assign(**{"who:who": data.clinical["who"]})
+    X = X.fillna(X[fitted].mean()).copy().assign(**{"who:who": data.clinical["who"]})
     modules = {
         row.module: [f"{row.block}:{name}" for name in row.features.split(",")]
         for row in read(folder, "modules").itertuples()
@@ -71,6 +79,7 @@ def mfa_errors(case, reference):
         "quali.var$contrib": flat(tables.category_contributions),
     }
     every_row = mfa.tables(X)
+    counted = as_frequencies(weights)
     for suffix in ("", ".sup"):
         ours |= {
             f"ind{suffix}$coord": every_row.row_coordinates,
@@ -80,7 +89,7 @@ def mfa_errors(case, reference):
             f"group$cos2{suffix}": tables.block_cos2,
             f"quali.var{suffix}$coord": flat(tables.category_coordinates),
             f"quali.var{suffix}$cos2": flat(tables.category_cos2),
-            f"quali.var{suffix}$v.test": flat(tables.category_v_tests),
+            f"quali.var{suffix}$v.test": flat(tables.category_v_tests) * counted,
             f"quali.var{suffix}$coord.partiel": flat(tables.category_partial_points),
         }
     folder = reference / "reference/mfa"

@@ -1,7 +1,18 @@
 """Comparing fitted components with planted ones, for tests and benchmarks."""
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
+
+
+def one_factor_in_three_blocks(seed=0, n_samples=200, width=100):
+    """Return three equal blocks, of which one factor explains half, and the factor."""
+    rng = np.random.default_rng(seed)
+    factor = rng.standard_normal(n_samples)
+    values = np.outer(factor, rng.choice([-1, 1], 3 * width))
+    values += rng.standard_normal(values.shape)
+    names = [f"{block}:g{number}" for block in "abc" for number in range(width)]
+    return pd.DataFrame(values, columns=names), factor
 
 
 def match(found, planted):
@@ -38,14 +49,19 @@ def separation_errors(signatures, amounts, rebuilt, data):
     return [*missed, np.square(rebuilt - data.signal).mean(axis=None)]
 
 
+def amount_intervals(ica, data, rows=slice(None), mean=0):
+    """Return the 95% intervals of the amounts, and the planted amounts."""
+    ours, theirs, r = match(ica.components_, data.signatures.T)
+    estimate = ica.transform(data.X[rows])[:, ours] * np.sign(r)
+    margin = 1.96 * ica.scores_std(data.X[rows]).to_numpy()[:, ours]
+    truth = (data.amounts[rows] - mean).to_numpy()[:, theirs]
+    return estimate - margin, estimate + margin, truth
+
+
 def amount_coverage(ica, data, rows=slice(None), mean=0):
     """Return the share of the true amounts that the 95% intervals hold."""
-    ours, theirs, r = match(ica.components_, data.signatures.T)
-    errors = ica.transform(data.X[rows])[:, ours] * np.sign(r)
-    errors -= (data.amounts[rows] - mean).to_numpy()[:, theirs]
-    return np.mean(
-        np.abs(errors) < 1.96 * ica.scores_std(data.X[rows]).to_numpy()[:, ours]
-    )
+    low, high, truth = amount_intervals(ica, data, rows, mean)
+    return np.mean((low < truth) & (truth < high))
 
 
 def loading_intervals(ica, data):

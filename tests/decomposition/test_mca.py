@@ -15,6 +15,7 @@ from sklearn_omics.interpret import (
     genes_for_state,
     over_representation,
     ranked_enrichment,
+    variance_explained,
 )
 from sklearn_omics.preprocessing import (
     CircularBinarySegmentation,
@@ -24,7 +25,8 @@ from sklearn_omics.preprocessing import (
 )
 from sklearn_omics.survival import CoxRegression
 from tests.contract import Contract
-from tests.decomposition.factominer import largest_errors, read
+from tests.decomposition.factominer import as_frequencies, largest_errors, read
+from tests.decomposition.recovery import one_factor_in_three_blocks
 
 CASES = ["indicator", "burt", "adjusted", "missing_weighted"]
 
@@ -58,6 +60,7 @@ def mca_error(case, reference):
     expected["name"] = expected["name"].str.replace(r"\.NA$", "=NA", regex=True)
     # FactoMineR's Burt v-tests are no z-scores; ours are.
     shrunk = mca.eigenvalues_**0.25 if case == "burt" else 1
+    shrunk *= as_frequencies(weights)
     ours = {
         **{f"{kind}$coord": every_row.row_coordinates for kind in ("ind", "ind.sup")},
         **{f"{kind}$cos2": every_row.row_cos2 for kind in ("ind", "ind.sup")},
@@ -170,6 +173,7 @@ def test_categories_match_by_value(states):
     assert_allclose(MCASupplementary().fit(words).transform(words[:2]), expected[:2])
 
 
+@pytest.mark.filterwarnings("error")
 def test_unseen_states_count_for_nothing(states):
     genes = states.drop(columns="grade")
     mca = MCASupplementary().fit(genes)
@@ -178,10 +182,34 @@ def test_unseen_states_count_for_nothing(states):
         mca.transform(genes[:1])
         - standard.loc[f"g0={genes.iloc[0, 0]}"].to_numpy() / 30
     )
-    with pytest.warns(UserWarning, match="'g0=2'"):
-        assert_allclose(mca.transform(genes[:1].assign(g0=2)), expected)
+    assert_allclose(mca.transform(genes[:1].assign(g0=2)), expected)
     with pytest.raises(ValueError, match="no category of training"):
         mca.transform(genes + 0.123)
+
+
+def test_another_coding_or_spelling_draws_a_warning(states):
+    mca = MCASupplementary().fit(states)
+    with pytest.warns(UserWarning, match="'g1=2'"):
+        mca.transform(states.replace({f"g{n}": {1: 2} for n in range(1, 10)}))
+    with pytest.warns(UserWarning, match="'grade=High'"):
+        mca.transform(states[:1].assign(grade="High"))
+    with pytest.warns(UserWarning, match="'grade=G3'"):
+        mca.transform(states.assign(grade="G3"))
+
+
+def test_who_lacks_a_block_is_no_axis():
+    X, factor = one_factor_in_three_blocks()
+    X = np.sign(X.round())
+    complete = MCASupplementary(2).fit(X)
+    X.iloc[:140, 200:] = np.nan
+    mca = MCASupplementary(2).fit(X)
+    scores = mca.transform(X)
+    assert abs(np.corrcoef(scores[:, 0], factor)[0, 1]) > 0.95
+    assert mca.eigenvalues_[1] < 1.1 * complete.eigenvalues_[1]
+    assert "NA" not in mca.categories_["value"].tolist()
+    assert_allclose(mca.tables(X).category_contributions.sum(), 100, rtol=1e-5)
+    r2 = variance_explained(mca, X).query("component == 'mca0'")["r2"]
+    assert np.ptp(r2) < 0.05
 
 
 def test_absent_columns_do_not_join_the_missing_category(states):
@@ -239,7 +267,7 @@ def test_with_every_axis_the_score_is_phi(states):
         genes_for_state(mca, "grade=High")
 
 
-@pytest.mark.filterwarnings("ignore:These categories")
+@pytest.mark.filterwarnings("error:These categories")
 def test_the_papers_flow_is_one_tunable_pipeline():
     data = make_amplicons(45, n_features=300, noise=0.05, random_state=0)
     X = data.X.assign(**{"clin:type": data.carriers.map({True: "a", False: "b"})})

@@ -13,8 +13,10 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_omics import MultipleFactorAnalysis, join_blocks
 from sklearn_omics.datasets import make_multiomics
+from sklearn_omics.interpret import variance_explained
 from tests.contract import Contract
 from tests.decomposition.factominer import mfa_errors
+from tests.decomposition.recovery import one_factor_in_three_blocks
 
 
 class TestContract(Contract):
@@ -96,10 +98,74 @@ def test_a_whole_block_absent_on_melanoma(block, cohort):
     assert np.mean(errors) <= 0.30
 
 
+@pytest.mark.parametrize("shape", [(200, 100), (400, 40)], ids=["wide", "tall"])
+@pytest.mark.parametrize("informative", [False, True])
+def test_a_block_absent_in_most_patients_makes_no_false_axis(shape, informative):
+    X, factor = one_factor_in_three_blocks(0, *shape)
+    chance = np.random.default_rng(1).standard_normal(len(X)) + informative * factor
+    X.loc[chance < np.quantile(chance, 0.7), "c:g0":] = np.nan
+    mfa = MultipleFactorAnalysis(2).fit(X)
+    assert mfa.explained_variance_ratio_[1] < 0.03
+    scores = mfa.transform(X)
+    assert abs(np.corrcoef(scores[:, 0], factor)[0, 1]) > 0.99
+    assert scores[:, 0].var() == pytest.approx(mfa.eigenvalues_[0], rel=0.02)
+    tables = mfa.tables(X)
+    assert_allclose(tables.block_coordinates.sum(), mfa.eigenvalues_)
+    observed = X.corrwith(pd.Series(scores[:, 0]))
+    assert_allclose(tables.feature_correlations["mfa0"], observed, atol=0.01)
+    if not informative:
+        r2 = variance_explained(mfa, X).query("component == 'mfa0'")["r2"]
+        assert np.ptp(r2) < 0.05
+
+
+def test_scattered_gaps_count_as_the_mean(study):
+    # A block of two columns loses both in some rows by chance.
+    X = study.X.iloc[:, :62]
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.3)
+    assert X.iloc[:, 60:].isna().all(axis=1).any()
+    gapped, filled = (MultipleFactorAnalysis().fit(x) for x in (X, X.fillna(X.mean())))
+    assert_allclose(gapped.spectrum_, filled.spectrum_)
+    assert_allclose(gapped.components_, filled.components_, atol=1e-10)
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_features_are_ranked_by_their_correlation_with_the_axis(scale):
+    X, _ = one_factor_in_three_blocks()
+    rng = np.random.default_rng(1)
+    X = X.copy().assign(
+        **{
+            "narrow:weak": 5 * (X["a:g0"] + 3 * rng.standard_normal(200)),
+            "path:kind": np.where(
+                X["a:g1"] + 2 * rng.standard_normal(200) > 0, "x", "y"
+            ),
+        }
+    )
+    mfa = MultipleFactorAnalysis(1, scale=scale).fit(X)
+    weights = mfa.get_components().weights["mfa0"]
+    terms = pd.get_dummies(X, dtype=float)
+    assert_allclose(weights, terms.corrwith(mfa.project(X)["mfa0"]), atol=1e-9)
+    assert mfa.loadings_["mfa0"].abs().idxmax() in (
+        "narrow:weak",
+        "path:kind=x",
+        "path:kind=y",
+    )
+    assert weights.abs().nlargest(100).index.str.match("[abc]:").all()
+
+
+def test_gene_sets_are_not_compared_with_features_that_no_set_names():
+    rng = np.random.default_rng(0)
+    genes = [f"g{number}" for number in range(100)]
+    names = [f"expr:{gene}" for gene in genes] + [f"meth:cg{i}" for i in range(1000)]
+    X = pd.DataFrame(rng.standard_normal((60, 1100)), columns=names)
+    sets = {f"set{i}": rng.choice(genes, 20, replace=False) for i in range(30)}
+    table = MultipleFactorAnalysis(3).fit(X).project_gene_sets(X, sets, n_random=100)
+    assert 0.35 < table.filter(like="p_value").mean(axis=None) < 0.65
+
+
 def test_bad_blocks_are_named(study):
     X = study.X
-    with pytest.raises(ValueError, match="Block 'cna' is constant"):
-        MultipleFactorAnalysis().fit(X * X.columns.str.startswith("expr"))
+    with pytest.raises(ValueError, match="'expr', 'cna' is constant"):
+        MultipleFactorAnalysis().fit(0 * X)
     with pytest.raises(ValueError, match=r"join_blocks.*set_output"):
         make_pipeline(StandardScaler(), MultipleFactorAnalysis()).fit(X)
     with pytest.raises(ValueError, match="Did you mean 'expr'"):

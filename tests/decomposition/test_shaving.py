@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
@@ -15,6 +16,7 @@ from sklearn_omics.preprocessing import (
 )
 from sklearn_omics.survival import CoxRegression, Pelora
 from tests.contract import Contract
+from tests.decomposition.recovery import one_factor_in_three_blocks
 
 
 class TestContract(Contract):
@@ -22,11 +24,20 @@ class TestContract(Contract):
     estimator = WaveletGSVDShaving(2, n_features_to_select=30, denoise=False)
 
 
-def recall(seeds, *, shuffle=False, **parameters):
+# Ways in which one sample, a row of both blocks, goes wrong.
+WILD = {
+    "noisy": lambda row, rng: row + 8 * rng.standard_normal(len(row)),
+    "rescaled": lambda row, rng: 10 * row,
+    "shifted": lambda row, rng: row + 5,
+    "amplified": lambda row, rng: row + 8 * (np.arange(len(row)) % 1500 < 150),
+}
+
+
+def recall(seeds, *, shuffle=False, n_samples=20, wild=None, **parameters):
     """Return the share of the planted genes that each block retains."""
     shares = []
     for seed in seeds:
-        data = make_amplicons(noise=(1, 3)[seed % 2], random_state=seed)
+        data = make_amplicons(n_samples, noise=(1, 3)[seed % 2], random_state=seed)
         genes = (
             data.positions.sample(frac=1, random_state=seed).index
             if shuffle
@@ -35,6 +46,10 @@ def recall(seeds, *, shuffle=False, **parameters):
         X = join_blocks(
             {"expr": data.expression[genes], "cna": data.copy_number[genes]}
         )
+        if wild:
+            values = X.to_numpy(copy=True)
+            values[-1] = WILD[wild](values[-1], np.random.default_rng(seed))
+            X = pd.DataFrame(values, X.index, X.columns)
         model = WaveletGSVDShaving(n_features_to_select=75, **parameters).fit(X)
         shares.append(
             model.support_.reshape(2, -1)[:, genes.isin(data.genes)].mean(axis=1)
@@ -72,7 +87,7 @@ def test_full_rank_equals_a_plain_shave(angle, pick):
 
 
 def test_wavelets_raise_the_recall_and_do_no_harm_out_of_order():
-    assert (recall(range(20)) > [0.87, 0.93]).all()
+    assert (recall(range(20)) > [0.9, 0.95]).all()
     assert (recall(range(20), denoise=False) < 0.6).all()
     assert_array_equal(
         recall(range(10), shuffle=True), recall(range(10), shuffle=True, denoise=False)
@@ -163,6 +178,57 @@ def test_the_first_breast_component_holds_erbb2(cohort):
     assert {
         block for block, clone in kept if positions.loc[clone, "symbol"] == "ERBB2"
     } == {"expr", "cgh"}
+
+
+@pytest.mark.parametrize("wild", WILD)
+def test_one_wild_sample_does_not_become_the_component(wild):
+    seeds = range(0, 8, 2)
+    clean = recall(seeds, n_samples=14)
+    assert (recall(seeds, n_samples=14, wild=wild) > clean - 0.1).all()
+
+
+@pytest.mark.parametrize("name", ["liver_tcga", "breast_tcga"])
+def test_angle_zero_ends_shared_on_real_cohorts(name, cohort):
+    data = cohort(name)
+    X = join_blocks({"expr": data.expression, "cna": data.copy_number})[:100]
+    zero, *others = (
+        WaveletGSVDShaving(angle=angle).fit(X) for angle in ("zero", "max", "min")
+    )
+    assert abs(zero.angles_[0]) < min(0.3, *(abs(fit.angles_[0]) for fit in others))
+    # The angle is no accident of mixing: each block's features show the same pattern.
+    smooth = zero.smooth(X)
+    parts = (smooth - smooth.mean()) * zero.components_[0]
+    first, second = (
+        parts.filter(like=block).sum(axis=1) for block in ("expr:", "cna:")
+    )
+    assert first.corr(second) > 0.4
+
+
+def test_named_genes_out_of_genome_order_are_never_smoothed(cohort):
+    expression = cohort("liver_tcga").expression
+    X = join_blocks(
+        {"first": expression.iloc[:, ::2], "second": expression.iloc[:, 1::2]}
+    )
+    assert all(WaveletGSVDShaving().fit(X).denoised_.values())
+    # In alphabetical order, neighbours agree as well: they are gene families.
+    for other in (X.sort_index(axis=1), X.sample(frac=1, axis=1, random_state=0)):
+        assert not any(WaveletGSVDShaving().fit(other).denoised_.values())
+        with pytest.raises(ValueError, match="positions="):
+            WaveletGSVDShaving(denoise=True).fit(other)
+
+
+def test_a_bare_array_counts_as_ordered():
+    X = np.random.default_rng(0).standard_normal((10, 200))
+    assert all(WaveletGSVDShaving(blocks=2, denoise=True).fit(X).denoised_.values())
+
+
+def test_the_dominant_pattern_of_three_blocks():
+    X, factor = one_factor_in_three_blocks()
+    model = WaveletGSVDShaving(n_features_to_select=[10, 20, 30]).fit(X)
+    assert model.support_.reshape(3, -1).sum(axis=1).tolist() == [10, 20, 30]
+    assert abs(np.corrcoef(model.transform(X)[:, 0], factor)[0, 1]) > 0.98
+    with pytest.raises(ValueError, match="two blocks"):
+        WaveletGSVDShaving(angle="max").fit(X)
 
 
 def test_absent_genes_do_not_shift_the_cohort():

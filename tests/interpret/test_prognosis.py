@@ -15,7 +15,7 @@ from sklearn_omics import (
     WaveletGSVDShaving,
 )
 from sklearn_omics._core.predictions import predict_survival
-from sklearn_omics.datasets import make_multiomics
+from sklearn_omics.datasets import make_amplicons, make_multiomics
 from sklearn_omics.feature_selection import SelectFeatures, cox_score
 from sklearn_omics.interpret import risk_report, signature_table
 from sklearn_omics.preprocessing import (
@@ -112,7 +112,7 @@ def test_strata_get_a_baseline_each(data):
     "step",
     [
         FoldChangeDiscretizer(block="expr"),
-        WithCovariates(WaveletGSVDShaving(denoise=True)),
+        WithCovariates(WaveletGSVDShaving(positions=make_amplicons(2).positions)),
     ],
 )
 def test_a_step_that_is_not_linear_is_named(data, step):

@@ -212,9 +212,9 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         squares = np.square(self._weights()[:, :-1])
         total = squares.sum(axis=0)
         # Training residuals lack the noise that went into the means and signatures.
-        noise = self._residual_variance(table, scores) * self.noise_inflation_
+        noise = self._residual_variance(table, scores) * self._noise_inflation_
         variance = np.outer(noise, total)
-        variance += np.square(scores[:, :-1]) @ self.mixing_variance_
+        variance += np.square(scores[:, :-1]) @ self._mixing_variance_
         if not table.complete:
             observed = ~np.isnan(table.values) @ squares
             variance *= total / np.maximum(observed, 1e-3 * total)
@@ -453,8 +453,8 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         variance = widened(solution.signature_variance[order]) * rescaling
         blur = variance @ np.square(factor[:, None] * weights[:, :-1])
         bias = np.diag(np.square(variance.mean(axis=1) / 2))
-        self.mixing_variance_ = mixing + blur + bias
-        self.noise_inflation_ = 1 + 1 / n_samples
+        self._mixing_variance_ = mixing + blur + bias
+        self._noise_inflation_ = 1 + 1 / n_samples
         design = Standardized(
             table.values, self.baseline_, factor, complete=table.complete
         )

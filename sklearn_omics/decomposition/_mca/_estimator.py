@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,49 +11,38 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from sklearn_omics._core.blocks import covering_blocks, select_columns, uncovered
-from sklearn_omics._core.categories import (
-    match_levels,
-    refuse_id_columns,
-    report_unseen,
-    state_name,
-)
-from sklearn_omics._core.completion import block_shares, scoring_groups
+from sklearn_omics._core.blocks import covering_blocks, select_columns
+from sklearn_omics._core.categories import match_levels
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.ids import rows_for
-from sklearn_omics._core.linalg import (
-    Standardized,
-    chunks,
-    column_moments,
-    reciprocal,
-    sum_signs,
-)
-from sklearn_omics._core.messages import check_option, preview
+from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, sum_signs
+from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.table import Table, as_table
-from sklearn_omics.decomposition._axes import principal_axes
+from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.decomposition._axes import Axes, principal_axes
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,
-    check_weights,
     is_auto,
     resolve_n_components,
 )
-from sklearn_omics.decomposition._mca._states import (
-    GAP,
-    UNSEEN,
-    States,
-    TooManyStatesError,
+from sklearn_omics.decomposition._completion import (
+    block_shares,
+    linear_weights,
+    present_rows,
+    scoring_groups,
 )
-from sklearn_omics.decomposition._mca._tables import (
+from sklearn_omics.decomposition._mca._categories import (
     Categories,
-    MCATables,
-    numeric_correlations,
+    correlate_numbers,
+    place_categories,
 )
-
-_MAX_INTEGER_STATES = 20
-_MAX_FRACTIONAL_STATES = 7
-_HOW_TO_DISCRETIZE = (
-    "Call gene states first, with FoldChangeDiscretizer or CopyNumberDiscretizer, and "
-    "name numeric covariates in supplementary=."
+from sklearn_omics.decomposition._mca._reading import check_unseen, learn_states
+from sklearn_omics.decomposition._mca._states import GAP, UNSEEN, Contrasts
+from sklearn_omics.decomposition._mca._tables import MCATables
+from sklearn_omics.decomposition._v_tests import (
+    effective_patients,
+    standard_scores,
+    v_tests,
 )
 
 
@@ -69,7 +59,7 @@ class MCASupplementary(BaseDecomposition):
     supplementary : str or list, default=None
         Blocks or columns that never shape the axes, and that :meth:`project` does not
         need. Numeric ones are correlated with the axes; give classes as text or as
-        categoricals.
+        categoricals. Text that differs for most samples, such as names, is ignored.
     method : {"indicator", "burt", "adjusted"}, default="indicator"
         The table whose inertia is analysed. It changes the eigenvalues and the scale
         of the categories' coordinates, but not the scores.
@@ -93,6 +83,11 @@ class MCASupplementary(BaseDecomposition):
         The supplementary categories, likewise.
     supplementary_correlations_ : DataFrame
         The correlation of each numeric supplementary column with each axis.
+    categories_ : DataFrame of shape (n_categories, 3)
+        The ``feature``, ``value`` and ``frequency`` of each active category.
+    category_correlations_ : DataFrame
+        The correlation of each category's indicator with each axis: the active
+        categories, and then the supplementary ones.
     n_components_ : int
         Number of axes.
     n_features_in_ : int
@@ -102,10 +97,12 @@ class MCASupplementary(BaseDecomposition):
 
     Notes
     -----
-    In :meth:`fit`, a column's missing values are one more category, ``NA``. A new row
-    joins those categories only if it lacks no more than training rows did; otherwise it
-    gets an estimate of the complete row's scores. An unseen category counts for
-    nothing, with a warning.
+    In :meth:`fit`, a column's scattered missing values are one more category, ``NA``,
+    and a block that a sample lacks altogether is predicted from its other blocks. A new
+    row joins the ``NA`` categories only if it lacks no more than training rows did;
+    otherwise it gets an estimate of the complete row's scores. A category that training
+    did not have counts for nothing. That draws a warning only if it looks like another
+    spelling or coding.
 
     References
     ----------
@@ -155,7 +152,7 @@ class MCASupplementary(BaseDecomposition):
         y : ignored
             Accepted for Pipelines.
         sample_weight : array-like of shape (n_samples,), default=None
-            Row weights.
+            Row weights, of which only the ratios matter. A Series is matched by id.
 
         Returns
         -------
@@ -165,74 +162,40 @@ class MCASupplementary(BaseDecomposition):
         is_auto(self.n_components)
         check_option(self.method, "method", ("indicator", "burt", "adjusted"))
         table = self._read_training(X, y).named()
-        weights = check_weights(sample_weight, X, table.shape[0])
-        self.effective_size_, weights = (
-            _effective_size(weights),
-            weights / weights.sum(),
-        )
+        weights = sample_weights(sample_weight, table, table.shape[0]).shares
         passive = select_columns(self.supplementary, table, "supplementary")
-        self.active_columns_ = uncovered({"supplementary": passive}, table.shape[1])
-        if not len(self.active_columns_):
+        columns = np.delete(np.arange(table.shape[1]), passive)
+        if not len(columns):
             raise ValueError(
                 "Every column is supplementary: at least one must be active."
             )
-        self._learn_cohort(table, weights)
-        table.require_observed(self._needed)
+        active = self._learn_cohort(table, weights, used=columns).take(columns)
+        self._effective_size_ = effective_patients(weights, table.samples)
 
-        active = table.take(self.active_columns_)
-        states, codes = _learn_states(active, weights)
-        design = states.contrasts(codes, np.sqrt(weights))
-        if not design.shape[1]:
-            raise ValueError(
-                "Every active column is constant: there is nothing to map."
-            )
-        owner = np.empty(active.shape[1], dtype=int)
-        for number, part in enumerate(covering_blocks(active).values()):
-            owner[part] = number
-        groups = [
-            np.flatnonzero(owner[design.variable] == number)
-            for number in range(owner.max() + 1)
-        ]
-
-        def count(eigenvalues: NDArray) -> int:
-            kept = (
-                _adjusted(eigenvalues, active.shape[1]) > 0
-                if self.method == "adjusted"
-                else eigenvalues > 0
-            )
-            if not kept.any():
-                raise ValueError(
-                    "The adjusted analysis has rank 0: it needs related columns."
-                )
-            return resolve_n_components(self.n_components, int(kept.sum()), table.shape)
-
-        axes = principal_axes(design, scoring_groups(groups), count, balance=False)
-        self._store_eigenvalues(
-            axes.eigenvalues, axes.loadings.shape[1], active.shape[1]
-        )
-        centres = states.standard_coordinates(design, axes.loadings) * np.sqrt(
-            self.variances_
-        )
+        states, codes = learn_states(active, weights)
+        contrasts = states.contrasts(codes, np.sqrt(weights))
+        axes = self._find_axes(active, contrasts)
+        self._store_eigenvalues(axes.eigenvalues, axes.loadings.shape[1], len(columns))
+        centres = states.standard_coordinates(contrasts, axes.loadings)
+        centres *= np.sqrt(self._variances_)
         placed = Categories(states, active.names, active.levels, centres)
-        signs = sum_signs(np.sqrt(placed.shares) * centres)
-        self.categories_ = replace(placed, centres=centres * signs)
-        self.components_ = (self.categories_.centres * self._stretch()).T
-        self.scorers_ = [
-            replace(scorer, mean=0 * scorer.mean, factor=np.ones_like(scorer.mean))
-            for scorer in axes.signed(signs).scorers
-        ]
-        self.most_missing_ = (
-            0 if active.complete else int(np.isnan(active.values).sum(axis=1).max())
-        )
+        signs = sum_signs(np.sqrt(placed.frequencies)[:, None] * centres)
+        self._active_ = replace(placed, centres=centres * signs)
+        self.components_ = (self._active_.centres * self._stretch()).T
+        self._scorers_ = axes.signed(signs).scorers
+        self._most_missing_ = 0
+        if not active.complete:
+            scattered = np.isnan(active.values) & (codes != GAP)
+            self._most_missing_ = int(scattered.sum(axis=1).max())
 
-        self.supplementary_categories_: Categories | None = None
-        self.numeric_correlations_: dict[str, NDArray] = {}
+        self._supplementary_: Categories | None = None
+        self._correlations_: dict[str, NDArray] = {}
         if len(passive):
-            unit_scores = design.dot(axes.loadings * signs / np.sqrt(self.variances_))
-            unit_scores *= reciprocal(np.sqrt(weights))[:, None]
-            self.supplementary_categories_, self.numeric_correlations_ = _lay_over(
-                table.take(passive), weights, unit_scores
-            )
+            scores = self._scores_of_codes(self._codes(table))
+            unit_scores = standard_scores(scores, weights)
+            overlay = table.take(passive)
+            self._supplementary_ = place_categories(overlay, weights, unit_scores)[0]
+            self._correlations_ = correlate_numbers(overlay, weights, unit_scores)
         return self
 
     def tables(
@@ -256,72 +219,73 @@ class MCASupplementary(BaseDecomposition):
             Labelled DataFrames.
         """
         table = self._align(X).named()
-        given = check_weights(sample_weight, X, table.shape[0])
-        weights = given / given.sum()
-        scores, own = self._checked_scores(table), self.categories_
-        unit_scores, codes = (
-            scores / np.sqrt(self.variances_),
-            self._codes(table, quiet=True),
-        )
-        design = own.states.contrasts(codes, np.sqrt(weights))
-        distances = own.states.contrasts(codes).squared_norms(1)[:, None]
+        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        scores = self._checked_scores(table)
+        unit_scores = scores / np.sqrt(self._variances_)
+        active = self._active_
+        codes = self._codes(table)
+        design = active.states.contrasts(codes, np.sqrt(weights))
+        distances = replace(design, row_factor=None).squared_norms(axis=1)
 
-        extra = table.take(
-            np.setdiff1d(np.arange(table.shape[1]), self.active_columns_)
-        )
-        extra = extra.take(np.flatnonzero(~np.isnan(extra.values).all(axis=0)))
+        overlay = table.take(np.delete(np.arange(table.shape[1]), self._active_columns))
+        overlay = overlay.take(np.flatnonzero(~np.isnan(overlay.values).all(axis=0)))
         if supplementary is not None:
-            extra = extra.beside(as_table(rows_for(supplementary, X, "supplementary")))
-        laid = _lay_over(extra, weights, unit_scores)[0]
+            added = rows_for(supplementary, table, "supplementary")
+            overlay = overlay.beside(as_table(added))
+        placed, overlay_codes = place_categories(overlay, weights, unit_scores)
         # Other samples have a centre and a spread of their own, which tests must use.
-        spread = column_moments(scores, weights)
-        own_scores = (scores - spread.mean) * reciprocal(spread.std)
-        tested, correlations = _lay_over(extra, weights, own_scores)
+        standard = standard_scores(scores, weights)
+        centres = placed.states.barycentres(overlay_codes, weights, standard)
+        tested = replace(placed, centres=centres)
+        n_patients = effective_patients(weights, table.samples)
 
-        def describe(
-            prefix: str, placed: Categories, tested: Categories, codes: NDArray
-        ) -> dict:
-            passive, cos2 = prefix == "supplementary", tested.correlations**2
-            if self.method == "burt":
-                distances = placed.burt_distances(codes, design)
-                cos2 = self.variances_ * placed.centres**2 * reciprocal(distances)
-            size = _effective_size(given) if passive else self.effective_size_
-            tables = {
-                "coordinates": placed.centres * self._stretch(passive),
-                "cos2": cos2,
-                "v_tests": tested.correlations * np.sqrt(size - 1),
-            }
-            names = placed.names
-            return {
-                f"{prefix}_{key}": self._by_component(value, names)
-                for key, value in tables.items()
-            }
+        def cos2(categories: Categories, correlations: NDArray, codes: NDArray) -> Any:
+            if self.method != "burt":
+                return correlations**2
+            inertia = self._variances_ * categories.centres**2
+            return inertia * reciprocal(categories.burt_distances(codes, design))
 
-        laid_codes = States.learn(_categorical(extra).values, weights)[1]
-        contributions = (
-            100 * own.shares * own.centres**2 / (len(own.variables) * self.variances_)
+        inertia = (
+            active.frequencies[:, None] * active.centres**2 / len(active.variables)
         )
+        of_rows = partial(self._by_component, index=table.samples)
+        of_active = partial(self._by_component, index=active.names)
+        of_overlay = partial(self._by_component, index=placed.names)
         return MCATables(
-            row_coordinates=self._by_component(scores, table.samples),
-            row_contributions=self._by_component(
-                100 * weights[:, None] * unit_scores**2, table.samples
+            row_coordinates=of_rows(scores),
+            row_contributions=of_rows(100 * weights[:, None] * unit_scores**2),
+            row_cos2=of_rows(scores**2 * reciprocal(distances)[:, None]),
+            category_coordinates=of_active(self.components_.T),
+            category_contributions=of_active(100 * inertia / self._variances_),
+            category_cos2=of_active(cos2(active, active.correlations, codes)),
+            category_v_tests=of_active(
+                v_tests(active.correlations, self._effective_size_)
             ),
-            row_cos2=self._by_component(
-                scores**2 * reciprocal(distances), table.samples
+            eta2=self._by_component(active.eta2, active.variables),
+            supplementary_coordinates=of_overlay(
+                placed.centres * self._overlay_stretch()
             ),
-            category_contributions=self._by_component(contributions, own.names),
-            eta2=self._by_component(own.eta2, own.variables),
-            supplementary_eta2=self._by_component(tested.eta2, laid.variables),
-            supplementary_correlations=self._stack(correlations),
-            **describe("category", own, own, codes),
-            **describe("supplementary", laid, tested, laid_codes),
+            supplementary_cos2=of_overlay(
+                cos2(placed, tested.correlations, overlay_codes)
+            ),
+            supplementary_v_tests=of_overlay(v_tests(tested.correlations, n_patients)),
+            supplementary_eta2=self._by_component(tested.eta2, placed.variables),
+            supplementary_correlations=self._stack(
+                correlate_numbers(overlay, weights, standard)
+            ),
         )
 
     @property
     def loadings_(self) -> pd.DataFrame:
         """The same as ``category_coordinates_``."""
         self._check_fitted()
-        return self._by_component(self.components_.T, self.categories_.names)
+        return self._by_component(self.components_.T, self._active_.names)
+
+    @property
+    def categories_(self) -> pd.DataFrame:
+        """The ``feature``, ``value`` and ``frequency`` of each active category."""
+        self._check_fitted()
+        return self._active_.to_frame()
 
     @property
     def category_coordinates_(self) -> pd.DataFrame:
@@ -329,81 +293,129 @@ class MCASupplementary(BaseDecomposition):
         return self.loadings_
 
     @property
+    def category_correlations_(self) -> pd.DataFrame:
+        """The correlation of each category with each axis; active ones come first."""
+        self._check_fitted()
+        placed = filter(None, [self._active_, self._supplementary_])
+        return pd.concat(
+            self._by_component(categories.correlations, categories.names)
+            for categories in placed
+        )
+
+    @property
     def supplementary_coordinates_(self) -> pd.DataFrame:
         """The supplementary categories on the axes, indexed ``column=state``."""
         self._check_fitted()
-        if (laid := self.supplementary_categories_) is None:
+        placed = self._supplementary_
+        if placed is None:
             return self._stack({})
-        return self._by_component(laid.centres * self._stretch(True), laid.names)
+        return self._by_component(
+            placed.centres * self._overlay_stretch(), placed.names
+        )
 
     @property
     def supplementary_correlations_(self) -> pd.DataFrame:
         """The correlation of each numeric supplementary column with each axis."""
         self._check_fitted()
-        return self._stack(self.numeric_correlations_)
+        return self._stack(self._correlations_)
 
     @property
-    def _needed(self) -> NDArray | None:
-        return self._unless_all(self.active_columns_)
+    def _active_columns(self) -> NDArray:
+        return np.arange(self.n_features_in_) if self._needed is None else self._needed
 
     def _stack(self, rows: dict[str, NDArray]) -> pd.DataFrame:
-        return self._by_component(
-            np.reshape(list(rows.values()), (-1, self.n_components_)), list(rows)
+        values = np.reshape(list(rows.values()), (-1, self.n_components_))
+        return self._by_component(values, list(rows))
+
+    def _find_axes(self, active: Table, contrasts: Contrasts) -> Axes:
+        """Return the axes, with scorers that take the contrasts ready formed."""
+        if not contrasts.shape[1]:
+            raise ValueError(
+                "Every active column is constant: there is nothing to map."
+            )
+        groups = scoring_groups(
+            [
+                np.flatnonzero(np.isin(contrasts.variable, positions))
+                for positions in covering_blocks(active).values()
+            ]
         )
+        count = partial(self._count_axes, shape=active.shape)
+        if active.complete or not contrasts.has_gaps:
+            axes = principal_axes(contrasts, groups, count, absent=[], balance=False)
+            means = [np.zeros(len(group)) for group in groups]
+        else:
+            design = contrasts.with_gaps()
+            absent = [~present_rows(design.take(group).values) for group in groups]
+            axes = principal_axes(design, groups, count, absent=absent, balance=False)
+            means = [scorer.mean * scorer.factor for scorer in axes.scorers]
+        scorers = [
+            replace(scorer, mean=mean, factor=np.ones(len(mean)))
+            for scorer, mean in zip(axes.scorers, means, strict=True)
+        ]
+        return axes._replace(scorers=scorers)
+
+    def _count_axes(self, variances: NDArray, shape: tuple[int, int]) -> int:
+        rank = len(variances)
+        if self.method == "adjusted":
+            rank = int(np.count_nonzero(_adjusted(variances, shape[1])))
+        if not rank:
+            raise ValueError(
+                "The adjusted analysis has rank 0: it needs related columns."
+            )
+        return resolve_n_components(self.n_components, rank, shape)
 
     def _store_eigenvalues(
-        self, variances: NDArray, count: int, n_variables: int
+        self, variances: NDArray, n_components: int, n_variables: int
     ) -> None:
-        self.n_components_, self.variances_ = count, variances[:count]
+        self.n_components_ = n_components
+        self._variances_ = variances[:n_components]  # of the scores, under any method
         adjusted = _adjusted(variances, n_variables)
         between = variances @ variances - variances.sum() / n_variables
         between *= n_variables / max(n_variables - 1, 1)
-        self.benzecri_ratio_ = adjusted[:count] * reciprocal(adjusted.sum())
-        self.greenacre_ratio_ = adjusted[:count] * reciprocal(between)
+        self.benzecri_ratio_ = adjusted[:n_components] * reciprocal(adjusted.sum())
+        self.greenacre_ratio_ = adjusted[:n_components] * reciprocal(between)
         spectra = {
             "indicator": variances,
             "burt": variances**2,
             "adjusted": adjusted[adjusted > 0],
         }
         self.spectrum_ = spectra[self.method]
-        self.eigenvalues_ = self.spectrum_[:count]
+        self.eigenvalues_ = self.spectrum_[:n_components]
         total = between if self.method == "adjusted" else self.spectrum_.sum()
         self.explained_variance_ratio_ = self.eigenvalues_ / total
 
-    def _stretch(self, supplementary: bool = False) -> NDArray:
-        """Return what turns a category's centre into its coordinate."""
-        # As in ca, the adjusted analysis leaves supplementary ones on the Burt scale.
-        if supplementary and self.method == "adjusted":
-            return np.sqrt(self.variances_)
-        return np.sqrt(self.eigenvalues_ / self.variances_)
+    def _stretch(self) -> NDArray:
+        """Return what turns an active category's centre into its coordinate."""
+        return np.sqrt(self.eigenvalues_ / self._variances_)
 
-    def _term_sources(self) -> NDArray:
-        return self.active_columns_[self.categories_.owners]
-
-    def _feature_weights(self) -> pd.DataFrame:
-        own = self.categories_
-        return self._by_component(
-            own.correlations, pd.Index(own.variables[own.owners], dtype=object)
+    def _overlay_stretch(self) -> NDArray:
+        """Return what turns a supplementary category's centre into its coordinate."""
+        # As in ca, the adjusted analysis leaves these on the Burt scale.
+        return (
+            np.sqrt(self._variances_) if self.method == "adjusted" else self._stretch()
         )
 
+    def _term_sources(self) -> NDArray:
+        return self._active_columns[self._active_.owners]
+
+    def _feature_weights(self) -> pd.DataFrame:
+        active = self._active_
+        features = pd.Index(active.variables[active.owners], dtype=object)
+        return self._by_component(active.correlations, features)
+
     def _standardized(self, table: Table) -> tuple[Standardized, NDArray]:
-        contrasts = self.categories_.states.contrasts(self._codes(table, quiet=True))
-        return contrasts, self.active_columns_[contrasts.variable]
+        contrasts = self._active_.states.contrasts(self._codes(table))
+        matrix = contrasts.with_gaps() if contrasts.has_gaps else contrasts
+        return matrix, self._active_columns[contrasts.variable]
+
+    def _term_patterns(self, sources: NDArray) -> NDArray:
+        no_rows = np.empty((0, len(self._active_.variables)), dtype=np.int8)
+        factor = self._active_.states.contrasts(no_rows).factor
+        return linear_weights(self._scorers_, len(sources))[0].T / factor
 
     def _match_levels(self, table: Table) -> Table:
-        active = np.isin(list(table.levels), self.active_columns_)
-        own = {
-            key: table.levels[key]
-            for key, used in zip(table.levels, active, strict=True)
-            if not used
-        }
-        # Supplementary columns are only ever read afresh, so they keep their own
-        # levels.
-        known = {
-            int(self.active_columns_[key]): levels
-            for key, levels in self.categories_.levels.items()
-        }
-        return match_levels(table, known | own, unseen="keep")
+        levels = self.levels_ | self._unused_levels(table)
+        return match_levels(table, levels, unseen="keep")
 
     def _align(
         self,
@@ -417,110 +429,43 @@ class MCASupplementary(BaseDecomposition):
                 "Categories cannot be standardised. Put CohortAligner(standardize="
                 "'cohort') before the discretisers instead."
             )
-        return super()._align(X, standardize, min_coverage, False)
+        return super()._align(X, standardize, min_coverage, check_scale=False)
 
-    def _codes(self, table: Table, *, quiet: bool = False) -> NDArray:
-        active, states = (
-            table.named().take(self.active_columns_),
-            self.categories_.states,
-        )
-        codes = states.encode(active.values)
-        if not quiet and (unseen := codes == UNSEEN).any():
-            _report_unseen(active, unseen)
-        if self.most_missing_ and not active.complete:
+    def _codes(self, table: Table) -> NDArray:
+        """Encode the active columns. Rows with the usual few gaps join ``NA``."""
+        states = self._active_.states
+        codes = states.encode(table.take(self._active_columns).values)
+        if self._most_missing_ and not table.complete:
             gaps = codes == GAP
             filled = np.where(gaps, states.missing_slot, codes)
-            usual = (filled != GAP).all(axis=1) & (
-                gaps.sum(axis=1) <= self.most_missing_
-            )
+            usual = gaps.sum(axis=1) <= self._most_missing_
+            usual &= (filled != GAP).all(axis=1)
             codes[usual] = filled[usual]
         return codes
 
     def _scores(self, table: Table) -> NDArray:
         codes = self._codes(table)
-        contrasts = self.categories_.states.contrasts(codes)
+        unseen = codes == UNSEEN
+        if unseen.any():
+            active = table.named().take(self._active_columns)
+            check_unseen(active, unseen, self._active_.states, self._active_.levels)
+        return self._scores_of_codes(codes)
+
+    def _scores_of_codes(self, codes: NDArray) -> NDArray:
+        contrasts = self._active_.states.contrasts(codes)
         scores = np.empty((len(codes), self.n_components_))
         for rows in chunks(*contrasts.shape, 64):
-            terms, gaps = contrasts.dense(rows), contrasts.values[rows] == GAP
+            terms = contrasts.dense(rows)
+            gaps = contrasts.values[rows] == GAP
             terms[gaps] = np.nan
-            scores[rows] = block_shares(
-                self.scorers_, terms, complete=not gaps.any()
-            ).sum(axis=0)
+            complete = not gaps.any()
+            shares = block_shares(self._scorers_, terms, complete=complete)
+            scores[rows] = shares.sum(axis=0)
         return scores
-
-
-def _effective_size(weights: NDArray) -> float:
-    """Return the weights' sum, as they count samples; or, if shares, their number."""
-    return float(weights.sum()) if weights.sum() > 1 + 1e-9 else len(weights)
 
 
 def _adjusted(variances: NDArray, n_variables: int) -> NDArray:
     """Remove what each variable's table against itself adds to the eigenvalues."""
     excess = variances - 1 / n_variables
-    return np.square(excess * (excess > 1e-12) * n_variables / max(n_variables - 1, 1))
-
-
-def _learn_states(table: Table, weights: NDArray) -> tuple[States, NDArray]:
-    refuse_id_columns(table)
-    try:
-        states, codes = States.learn(table.values, weights)
-    except TooManyStatesError as error:
-        suspects = np.array([error.variable])
-        if error.variable in table.levels:
-            raise ValueError(
-                f"Column '{table.names[error.variable]}' has "
-                f"{len(table.levels[error.variable])} categories, too many for MCA. "
-                "Merge the rare ones, or drop it if it holds ids."
-            ) from None
-    else:
-        finite = np.isfinite(states.values)
-        fractional = (finite & (states.values != np.round(states.values))).any(axis=0)
-        most = np.where(fractional, _MAX_FRACTIONAL_STATES, _MAX_INTEGER_STATES)
-        suspects = np.flatnonzero((finite.sum(axis=0) > most) & table.is_numeric)
-        if not len(suspects):
-            return states, codes
-    raise ValueError(
-        f"Column(s) {preview(table.names[suspects])} look continuous: each value would "
-        f"become a category. {_HOW_TO_DISCRETIZE}"
-    )
-
-
-def _report_unseen(table: Table, unseen: NDArray) -> None:
-    strange = 2 * unseen.sum(axis=1) > np.count_nonzero(~np.isnan(table.values), axis=1)
-    if strange.any() and table.shape[1] >= _MAX_INTEGER_STATES:
-        raise ValueError(
-            f"Most values of sample(s) {preview(table.samples[strange], 3)} are no "
-            f"category of training. {_HOW_TO_DISCRETIZE}"
-        )
-    columns = np.flatnonzero(unseen.any(axis=0))
-    values = table.values[unseen[:, columns].argmax(axis=0), columns].tolist()
-    report_unseen(
-        [
-            state_name(
-                table.names[column],
-                table.levels[column][int(value)] if column in table.levels else value,
-            )
-            for column, value in zip(columns.tolist(), values, strict=True)
-        ]
-    )
-
-
-def _categorical(table: Table) -> Table:
-    return table.take(np.flatnonzero(~table.is_numeric))
-
-
-def _lay_over(
-    table: Table, weights: NDArray, unit_scores: NDArray
-) -> tuple[Categories, dict[str, NDArray]]:
-    """Place supplementary categories, and correlate supplementary numbers."""
-    classes, numbers = _categorical(table), table.take(np.flatnonzero(table.is_numeric))
-    refuse_id_columns(classes)
-    try:
-        placed = Categories.place(classes, weights, unit_scores)
-    except TooManyStatesError as error:
-        raise ValueError(
-            f"Supplementary column '{classes.names[error.variable]}' has too many "
-            "categories. Merge the rare ones, or drop it."
-        ) from None
-    correlations = numeric_correlations(numbers, weights, unit_scores)
-    return placed, dict(zip(numbers.names, correlations, strict=True))
+    excess[excess <= 1e-12] = 0
+    return np.square(excess * n_variables / max(n_variables - 1, 1))

@@ -13,6 +13,7 @@ from sklearn_omics._core.linalg import Standardized, as_slice, chunks, reciproca
 from sklearn_omics._core.saving import saved_as
 
 MAX_STATES = 100
+# Codes that are no state's slot.
 UNSEEN = 126
 GAP = 127
 
@@ -38,20 +39,24 @@ class States:
         codes = np.empty(table.shape, dtype=np.int8, order="F")
         found: list[NDArray] = []
         table = _narrowed(table)
-        for part in chunks(*table.shape[::-1]):
+        for columns in chunks(*table.shape[::-1]):
             try:
-                slots = _peel(table[:, part], codes[:, part])
+                slots = _peel(table[:, columns], codes[:, columns])
             except TooManyStatesError as error:
-                error.variable += part.start
+                error.variable += columns.start
                 raise
             while len(found) < len(slots):
                 found.append(np.full(table.shape[1], np.nan))
             for slot, values in zip(found, slots, strict=False):
-                slot[part] = values
+                slot[columns] = values
         values = np.array(found).reshape(len(found), table.shape[1])
-        return cls(
-            values, weighted_sums(codes, len(values), weights[:, None])[..., 0]
-        ), codes
+        shares = weighted_sums(codes, len(values), weights[:, None])[..., 0]
+        return cls(values, shares), codes
+
+    def recounted(self, codes: NDArray, weights: NDArray) -> Self:
+        """Count the states again, among the cells that are not `GAP`."""
+        shares = weighted_sums(codes, len(self.values), weights[:, None])[..., 0]
+        return replace(self, shares=shares * reciprocal(shares.sum(axis=0)))
 
     @property
     def used(self) -> NDArray[np.bool_]:
@@ -61,49 +66,55 @@ class States:
     def encode(self, table: NDArray) -> NDArray:
         """Return each cell's slot, or `UNSEEN`, or `GAP` where it is missing."""
         codes = np.empty(table.shape, dtype=np.int8, order="F")
-        for part in chunks(*table.shape[::-1]):
-            cells = table[:, part]
-            own = np.where(np.isnan(cells), np.int8(GAP), np.int8(UNSEEN))
-            for slot, values in enumerate(
-                np.where(self.shares > 0, self.values, np.nan)[:, part]
-            ):
-                own -= (cells == values.astype(cells.dtype)) * np.int8(UNSEEN - slot)
-            codes[:, part] = own
+        known = np.where(self.shares > 0, self.values, np.nan).astype(table.dtype)
+        for columns in chunks(*table.shape[::-1]):
+            cells = table[:, columns]
+            found = np.where(np.isnan(cells), np.int8(GAP), np.int8(UNSEEN))
+            for slot, values in enumerate(known[:, columns]):
+                # A cell matches one slot at most. This is much quicker than a mask.
+                found -= (cells == values) * np.int8(UNSEEN - slot)
+            codes[:, columns] = found
         return codes
 
     @property
     def missing_slot(self) -> NDArray:
         """Return the slot of each variable's missing values, or else `GAP`."""
         is_missing = np.isinf(self.values) & (self.shares > 0)
-        return np.where(is_missing.any(axis=0), is_missing.argmax(axis=0), GAP).astype(
-            np.int8
-        )
+        slots = np.where(is_missing.any(axis=0), is_missing.argmax(axis=0), GAP)
+        return slots.astype(np.int8)
 
     def contrasts(self, codes: NDArray, row_factor: NDArray | None = None) -> Contrasts:
-        """Set each state against the earlier ones of its variable."""
-        before = self.shares.cumsum(axis=0) - self.shares
-        variable, slot = np.nonzero(self.used & (before.T > 1e-14))
-        own, before = self.shares[slot, variable], before[slot, variable]
-        factor = np.sqrt(before / (own * (own + before) * self.shares.shape[1]))
+        """Set each state against the earlier ones of its variable.
+
+        These columns have the same row products as the scaled indicators
+        ``(z - p) / sqrt(Q p)`` of all the states, and there is one fewer a variable.
+        """
+        cumulative = self.shares.cumsum(axis=0) - self.shares
+        variable, slot = np.nonzero(self.used & (cumulative.T > 1e-14))
+        share = self.shares[slot, variable]
+        earlier = cumulative[slot, variable]
+        n_variables = self.shares.shape[1]
         return Contrasts(
-            codes[:, variable],
-            own / before,
-            factor,
-            row_factor,
-            True,
-            slot.astype(np.int8),
-            variable,
+            values=codes[:, variable],
+            mean=share / earlier,
+            factor=np.sqrt(earlier / (share * (share + earlier) * n_variables)),
+            row_factor=row_factor,
+            complete=True,
+            slot=slot.astype(np.int8),
+            variable=variable,
         )
 
     def standard_coordinates(self, contrasts: Contrasts, loadings: NDArray) -> NDArray:
         """Return the score of a row made of one state alone: states x components."""
         n_slots, n_variables = self.shares.shape
-        own, earlier = np.zeros((2, n_slots, n_variables, loadings.shape[1]))
         cells = contrasts.slot, contrasts.variable
-        own[cells] = loadings * (n_variables * contrasts.factor)[:, None]
-        earlier[cells] = own[cells] * contrasts.mean[:, None]
-        own += earlier - earlier[::-1].cumsum(axis=0)[::-1]
-        return own.transpose(1, 0, 2)[self.used]
+        coordinates = np.zeros((n_slots, n_variables, loadings.shape[1]))
+        coordinates[cells] = loadings * (n_variables * contrasts.factor)[:, None]
+        # Each contrast also counts against every earlier state of its variable.
+        against = np.zeros_like(coordinates)
+        against[cells] = coordinates[cells] * contrasts.mean[:, None]
+        coordinates += against - against[::-1].cumsum(axis=0)[::-1]
+        return coordinates.transpose(1, 0, 2)[self.used]
 
     def barycentres(self, codes: NDArray, weights: NDArray, scores: NDArray) -> NDArray:
         """Return the weighted mean score of each state's rows: states x components."""
@@ -123,10 +134,29 @@ class Contrasts(Standardized):
 
     def take(self, positions: NDArray) -> Contrasts:
         """Return some columns."""
-        part = as_slice(positions)
-        names = ("mean", "factor", "slot", "variable")
-        parts = {name: getattr(self, name)[part] for name in names}
-        return replace(self, values=self.values[:, part], **parts)
+        columns = as_slice(positions)
+        return replace(
+            self,
+            values=self.values[:, columns],
+            mean=self.mean[columns],
+            factor=self.factor[columns],
+            slot=self.slot[columns],
+            variable=self.variable[columns],
+        )
+
+    @property
+    def has_gaps(self) -> bool:
+        """Say whether any cell has no state."""
+        return bool((self.values == GAP).any())
+
+    def with_gaps(self) -> Standardized:
+        """Form the columns, before their factors, with NaN for each `GAP`."""
+        values = np.empty(self.shape, dtype=np.float32)
+        for rows in chunks(*self.shape):
+            values[rows] = self._centered(rows, slice(None))
+        values[self.values == GAP] = np.nan
+        mean = np.zeros(self.shape[1])
+        return Standardized(values, mean, self.factor, self.row_factor)
 
     def cross_product(self) -> NDArray:
         """Return the products of the columns; with equal weights, from counts."""
@@ -135,23 +165,23 @@ class Contrasts(Standardized):
             return super().cross_product()
         # Counts are exact in single precision, which is twice as fast.
         counts = np.zeros((n_terms, n_terms))
-        for part in chunks(n_rows, n_terms, 4096):
-            indicators = (self.values[part] == self.slot).astype(np.float32)
+        for rows in chunks(n_rows, n_terms, 4096):
+            indicators = (self.values[rows] == self.slot).astype(np.float32)
             counts += indicators.T @ indicators
         shares = counts.diagonal() / n_rows
         covariance = counts - n_rows * np.outer(shares, shares)
-        # Up to a constant, a contrast is its indicator plus `mean` times the later
-        # ones.
-        later = (self.variable == self.variable[:, None]) & (
-            self.slot >= self.slot[:, None]
-        )
+        # Up to a constant, a contrast is its indicator plus `mean` times those of its
+        # own and the later states.
+        same_variable = self.variable == self.variable[:, None]
+        later = same_variable & (self.slot >= self.slot[:, None])
         mixing = sparse.csr_array(
             (np.eye(n_terms) + later * self.mean[:, None]) * self.factor[:, None]
         )
         return mixing @ (mixing @ covariance).T * self.row_factor[0] ** 2
 
     def _centered(self, rows: slice, columns: slice) -> NDArray:
-        codes, slot = self.values[rows, columns], self.slot[columns]
+        codes = self.values[rows, columns]
+        slot = self.slot[columns]
         piece = (codes < slot).astype(np.float64)
         piece *= -self.mean[columns]
         piece += codes == slot
@@ -161,10 +191,10 @@ class Contrasts(Standardized):
 def weighted_sums(codes: NDArray, n_slots: int, weights: NDArray) -> NDArray:
     """Sum `weights` over each state's rows: slots x variables x their columns."""
     sums = np.zeros((n_slots, codes.shape[1], weights.shape[1]))
-    for part in chunks(*codes.shape[::-1]):
-        own = codes[:, part]
-        for slot in range(min(n_slots, own.max(initial=0) + 1)):
-            sums[slot, part] = (own == slot).T.astype(np.float64) @ weights
+    for columns in chunks(*codes.shape[::-1]):
+        cells = codes[:, columns]
+        for slot in range(min(n_slots, int(cells.max(initial=0)) + 1)):
+            sums[slot, columns] = (cells == slot).T.astype(np.float64) @ weights
     return sums
 
 
@@ -172,11 +202,11 @@ def _narrowed(table: NDArray) -> NDArray:
     """Return small integers as bytes, with `GAP` for NaN: they compare much faster."""
     lines = table.T if table.flags.f_contiguous else table
     small = np.empty(lines.shape, dtype=np.int8)
-    for part in chunks(*lines.shape):
-        cells = np.fmin(lines[part], GAP)
+    for run in chunks(*lines.shape):
+        cells = np.fmin(lines[run], GAP)
         with np.errstate(invalid="ignore"):
-            small[part] = cells
-        if (small[part] != cells).any() or (lines[part] >= GAP).any():
+            small[run] = cells
+        if (small[run] != cells).any() or (lines[run] >= GAP).any():
             return table
     return np.asfortranarray(small if lines is table else small.T)
 
@@ -197,6 +227,7 @@ def _peel(cells: NDArray, codes: NDArray) -> list[NDArray]:
         pending &= rest > smallest
         codes += pending
         if small:
+            # Arithmetic on bytes is several times quicker than a mask.
             rest = rest * pending + np.int8(GAP) * ~pending
         else:
             np.putmask(rest, ~pending, np.inf)

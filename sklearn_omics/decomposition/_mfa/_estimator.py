@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import (
-    Blocks,
-    as_list,
-    covered,
-    require_variation,
-    resolve_blocks,
-)
+from sklearn_omics._core.blocks import Blocks, as_list, covered, resolve_blocks
 from sklearn_omics._core.categories import one_hot, refuse_id_columns
-from sklearn_omics._core.completion import block_shares
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics._core.ids import rows_for
@@ -29,20 +23,25 @@ from sklearn_omics._core.linalg import (
 )
 from sklearn_omics._core.messages import check_count, check_option, preview, suggest
 from sklearn_omics._core.parallel import make_rng
-from sklearn_omics._core.table import Table, as_table
+from sklearn_omics._core.table import Levels, Table, as_table
+from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.decomposition._absent import absent_rows
 from sklearn_omics.decomposition._axes import principal_axes
 from sklearn_omics.decomposition._base import (
-    check_weights,
+    LinearDecomposition,
     is_auto,
+    report_constant_blocks,
     resolve_n_components,
 )
+from sklearn_omics.decomposition._completion import block_shares
 from sklearn_omics.decomposition._imputation import ImputingDecomposition
+from sklearn_omics.decomposition._mfa._blocks import BlockData, column_factors
 from sklearn_omics.decomposition._mfa._modules import project_modules
-from sklearn_omics.decomposition._mfa._scaling import column_factors
-from sklearn_omics.decomposition._mfa._tables import BlockData, MFATables
+from sklearn_omics.decomposition._mfa._tables import MFATables
+from sklearn_omics.decomposition._v_tests import standard_scores
 
 
-class MultipleFactorAnalysis(ImputingDecomposition):
+class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
     """Multiple factor analysis: a PCA in which no block can dominate.
 
     Each block is divided by its own first singular value, and the blocks are then
@@ -66,7 +65,7 @@ class MultipleFactorAnalysis(ImputingDecomposition):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_terms)
-        Orthonormal loadings: one term a numeric feature, and one a category.
+        Orthonormal loadings: one term a column, or one a category if it is active.
         ``loadings_`` is its labelled transpose.
     eigenvalues_ : ndarray of shape (n_components,)
         Variance of each axis: at most the number of blocks.
@@ -75,7 +74,9 @@ class MultipleFactorAnalysis(ImputingDecomposition):
     spectrum_ : ndarray of shape (rank,)
         All the eigenvalues, for a scree plot.
     blocks_ : dict of str to ndarray
-        The columns of each active block, by position.
+        The columns of each active block, by position. A constant block is left out.
+    supplementary_blocks_ : dict of str to ndarray
+        Those of each supplementary block.
     block_eigenvalues_ : dict of str to float
         The first eigenvalue of each active block alone.
     scale_ : ndarray of shape (n_terms,)
@@ -89,8 +90,9 @@ class MultipleFactorAnalysis(ImputingDecomposition):
 
     Notes
     -----
-    In :meth:`fit`, a missing value counts as its column's training mean. In
-    :meth:`transform` it does not, since that would shrink the scores.
+    In :meth:`fit`, a scattered missing value counts as its column's mean, as in
+    FactoMineR, and a block that a sample lacks altogether is predicted from its other
+    blocks. :meth:`transform` estimates both, since the mean would shrink the scores.
 
     References
     ----------
@@ -110,6 +112,7 @@ class MultipleFactorAnalysis(ImputingDecomposition):
     """
 
     _prefix = "mfa"
+    _max_cells = float("inf")
 
     def __init__(
         self,
@@ -135,7 +138,7 @@ class MultipleFactorAnalysis(ImputingDecomposition):
         y : ignored
             Accepted for Pipelines.
         sample_weight : array-like of shape (n_samples,), default=None
-            Row weights.
+            Row weights, of which only the ratios matter. A Series is matched by id.
 
         Returns
         -------
@@ -144,51 +147,33 @@ class MultipleFactorAnalysis(ImputingDecomposition):
         """
         is_auto(self.n_components)
         table = self._read_training(X, y)
-        weights = check_weights(sample_weight, X, table.shape[0])
-        weights = weights / weights.sum()
-        self.blocks_, self.supplementary_blocks_ = self._split_blocks(table)
-        self._learn_cohort(table, weights)
-        table.require_observed(self._needed)
-        if table.levels:
-            refuse_id_columns(table.take(covered(self.blocks_)))
-
-        terms, sources = one_hot(table)
-        moments = self.moments_
-        if table.levels:
-            moments = column_moments(terms.values, weights, complete=terms.complete)
-        indicator, factor = ~table.is_numeric[sources], np.zeros(terms.shape[1])
-        columns = []
-        for name, positions in self.blocks_.items():
-            part = (
-                np.isin(sources, positions).nonzero()[0] if table.levels else positions
-            )
-            factor[part] = column_factors(
-                moments.take(part), indicator[part], len(positions), self._scaled(name)
-            )
-            require_variation(name, factor[part].any())
-            columns.append(part)
-
-        solution = principal_axes(
-            Standardized(
-                terms.values, moments.mean, factor, weights**0.5, terms.complete
-            ),
-            columns,
-            lambda found: resolve_n_components(
-                self.n_components, len(found), table.shape
-            ),
-            balance=True,
+        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        active, self.supplementary_blocks_ = self._split_blocks(table)
+        table = self._learn_cohort(table, weights, used=covered(active))
+        refuse_id_columns(table)
+        design, terms, absent = self._standardize(table, weights, active)
+        self.blocks_ = {name: active[name] for name in terms}
+        report_constant_blocks(
+            [name for name in active if name not in terms], len(active)
         )
-        solution = solution.signed(sum_signs(solution.loadings))
-        self.components_ = solution.loadings.T
+
+        def count(eigenvalues: NDArray) -> int:
+            return resolve_n_components(
+                self.n_components, len(eigenvalues), table.shape
+            )
+
+        axes = principal_axes(
+            design, list(terms.values()), count, absent=absent, balance=True
+        )
+        axes = axes.signed(sum_signs(axes.loadings))
+        self.components_ = axes.loadings.T
         self.n_components_ = len(self.components_)
-        self.spectrum_ = solution.eigenvalues
+        self.spectrum_ = axes.eigenvalues
         self.eigenvalues_ = self.spectrum_[: self.n_components_]
         self.explained_variance_ratio_ = self.eigenvalues_ / self.spectrum_.sum()
-        self.block_eigenvalues_ = dict(
-            zip(self.blocks_, solution.divisors.tolist(), strict=True)
-        )
-        self.scale_ = np.where(factor > 0, reciprocal(factor), 1.0)
-        self.scorers_ = solution.scorers
+        self.block_eigenvalues_ = dict(zip(terms, axes.divisors.tolist(), strict=True))
+        self.scale_ = np.where(design.factor > 0, reciprocal(design.factor), 1.0)
+        self._scorers_ = axes.scorers
         return self
 
     def tables(
@@ -217,34 +202,21 @@ class MultipleFactorAnalysis(ImputingDecomposition):
         """
         table = self._align(X).named()
         table.require_observed(self._needed)
-        weights = check_weights(sample_weight, X, table.shape[0])
-        unit_weights = weights / weights.sum()
-        blocks = {}
-        for scorer, (name, positions) in zip(
-            self.scorers_, self.blocks_.items(), strict=True
-        ):
-            blocks[name] = BlockData.fitted(
-                table.take(positions),
-                unit_weights,
-                scorer,
-                self.block_eigenvalues_[name],
+        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        blocks = {
+            name: BlockData.active(
+                table.take(positions), weights, scorer, self.block_eigenvalues_[name]
             )
-        extra = {
-            name: table.take(positions)
-            for name, positions in self.supplementary_blocks_.items()
-            if not np.isnan(table.values[:, positions]).all()
+            for (name, positions), scorer in zip(
+                self.blocks_.items(), self._scorers_, strict=True
+            )
         }
-        for name, block in (supplementary or {}).items():
-            if name in blocks or name in extra:
-                raise ValueError(f"The model has a block '{name}' already: rename it.")
-            extra[name] = as_table(rows_for(block, X, f"supplementary['{name}']"))
-        for name, own in extra.items():
-            blocks[name] = BlockData.of(own, unit_weights, self._scaled(name))
-            require_variation(name, blocks[name].matrix.factor.any())
+        for name, block in self._supplementary_tables(table, supplementary).items():
+            blocks[name] = BlockData.supplementary(block, weights, self._scaled(name))
         return MFATables(
             blocks,
             self._shares(table),
-            self._by_component(self.eigenvalues_[None], None).iloc[0],
+            pd.Series(self.eigenvalues_, self._component_names()),
             pd.Series(weights, table.samples),
         )
 
@@ -280,7 +252,7 @@ class MultipleFactorAnalysis(ImputingDecomposition):
         min_size : int, default=5
             The fewest measured genes in a set.
         max_size : int, default=None
-            The most.
+            The most measured genes in a set. By default there is no limit.
         n_random : int, default=200
             Number of random sets of each size; zero skips the tests. Smaller p-values
             than they resolve come from an exponential tail.
@@ -298,23 +270,17 @@ class MultipleFactorAnalysis(ImputingDecomposition):
         """
         check_count(n_random, "n_random", 0)
         table = self._align(X).named()
-        weights = check_weights(sample_weight, X, table.shape[0])
-        weights = weights / weights.sum()
-        axes = self._checked_scores(table) * np.sqrt(weights)[:, None]
-        axes = self._by_component(axes / np.linalg.norm(axes, axis=0), None)
+        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        scores = standard_scores(self._checked_scores(table), weights)
+        axes = self._by_component(scores * np.sqrt(weights)[:, None], None)
+        blocks = self.blocks_ | self.supplementary_blocks_
         moments = column_moments(table.values, weights, complete=table.complete)
-        blocks, factor = (
-            self.blocks_ | self.supplementary_blocks_,
-            np.zeros(table.shape[1]),
-        )
-        for name, part in blocks.items():
-            part = part[table.is_numeric[part]]
-            numeric = np.zeros(len(part), dtype=bool)
-            factor[part] = column_factors(
-                moments.take(part), numeric, 1, self._scaled(name)
-            )
+        factor = np.zeros(table.shape[1])
+        for name, positions in blocks.items():
+            numeric = positions[table.is_numeric[positions]]
+            factor[numeric] = column_factors(moments.take(numeric), self._scaled(name))
         matrix = Standardized(
-            table.values, moments.mean, factor, weights**0.5, table.complete
+            table.values, moments.mean, factor, np.sqrt(weights), table.complete
         )
 
         results = []
@@ -323,16 +289,18 @@ class MultipleFactorAnalysis(ImputingDecomposition):
                 raise ValueError(
                     f"The model has no block '{name}'. {suggest(name, blocks)}"
                 )
-            columns = factor.nonzero()[0] if name is None else blocks[name]
-            columns = columns[factor[columns] > 0]
+            searched = blocks.values() if name is None else [blocks[name]]
+            groups = [positions[factor[positions] > 0] for positions in searched]
+            columns = np.concatenate(groups)
             index = GeneIndex(table.names[columns], probe_to_gene=probe_to_gene)
             placed = project_modules(
                 np.ascontiguousarray(matrix.take(columns).dense().T),
                 axes,
                 index,
                 index.match(gene_sets, min_size, max_size),
-                n_random,
-                make_rng(random_state),
+                block_widths=[len(positions) for positions in groups],
+                n_random=n_random,
+                rng=make_rng(random_state),
             )
             placed.insert(2, "block", "all" if name is None else name)
             results.append(placed)
@@ -341,70 +309,141 @@ class MultipleFactorAnalysis(ImputingDecomposition):
     @property
     def loadings_(self) -> pd.DataFrame:
         """The transpose of ``components_``; categories are named ``column=level``."""
-        names = self._input_names()
-        header = Table.header(names, self.levels_)
+        header = Table.header(self._input_names(), self.levels_)
         return self._by_component(self.components_.T, one_hot(header)[0].names)
 
-    @property
-    def _needed(self) -> NDArray | None:
-        return self._unless_all(covered(self.blocks_))
+    def _term_levels(self) -> Levels:
+        return self.levels_
+
+    def _feature_weights(self) -> pd.DataFrame:
+        """Return each term's correlation with each axis.
+
+        The loadings themselves are largest in the narrowest block, however little of
+        that block an axis explains.
+        """
+        sources = self._term_sources()
+        is_category = np.isin(sources, list(self.levels_))
+        spread = np.zeros(len(sources))
+        for name, scorer in zip(self.blocks_, self._scorers_, strict=True):
+            terms = scorer.columns
+            # A scaled feature's SD counts its scattered gaps as the mean, as the fit did.
+            of_numbers = (
+                self.scale_ if self._scaled(name) else self.moments_.std[sources]
+            )
+            of_categories = np.sqrt(np.abs(scorer.mean * (1 - scorer.mean)))
+            spread[terms] = np.where(
+                is_category[terms], of_categories, of_numbers[terms]
+            )
+        covariances = self._term_patterns(sources).T * np.sqrt(self.eigenvalues_)
+        names = pd.Index(self._input_names()[sources], dtype=object)
+        return self._by_component(covariances * reciprocal(spread)[:, None], names)
 
     def _scores(self, table: Table) -> NDArray:
         return self._shares(table).sum(axis=0)
 
     def _shares(self, table: Table) -> NDArray:
-        terms, _ = one_hot(table)
-        return block_shares(self.scorers_, terms.values, complete=terms.complete)
-
-    def _expected_values(self, table: Table) -> NDArray:
-        scores = self._scores(table)
-        terms = np.full((len(scores), self.components_.shape[1]), np.nan)
-        eigenvalues = self.block_eigenvalues_.values()
-        for scorer, eigenvalue in zip(self.scorers_, eigenvalues, strict=True):
-            spread = np.sqrt(eigenvalue) * self.scale_[scorer.columns]
-            balanced = scores @ self.components_[:, scorer.columns]
-            terms[:, scorer.columns] = scorer.mean + spread * balanced
-        sources = self._term_sources()
-        expected = terms[:, sources.searchsorted(np.arange(table.shape[1]))]
-        for column in self.levels_:
-            probabilities = terms[:, sources == column]
-            if not np.isnan(probabilities).any():
-                expected[:, column] = probabilities.argmax(axis=1)
-        return expected
-
-    def _unbalanced_loadings(self) -> NDArray:
-        """Return the loadings without the blocks' weights: components x terms."""
-        loadings = self.components_.copy()
-        sources = self._term_sources()
-        for name, columns in self.blocks_.items():
-            loadings[:, np.isin(sources, columns)] *= (
-                self.block_eigenvalues_[name] ** 0.5
-            )
-        return loadings
+        terms, _ = one_hot(replace(table, levels=self.levels_))
+        return block_shares(self._scorers_, terms.values, complete=terms.complete)
 
     def _term_patterns(self, sources: NDArray) -> NDArray:
-        return self._unbalanced_loadings() * self.scale_
+        patterns = self.components_ * self.scale_
+        for name, scorer in zip(self.blocks_, self._scorers_, strict=True):
+            patterns[:, scorer.columns] *= np.sqrt(self.block_eigenvalues_[name])
+        return patterns
+
+    def _expected_values(self, table: Table) -> NDArray:
+        sources = self._term_sources()
+        mean = self.mean_[sources]  # all that a constant block has
+        for scorer in self._scorers_:
+            mean[scorer.columns] = scorer.mean
+        if self._needed is not None:
+            mean[~np.isin(sources, self._needed)] = np.nan
+        terms = mean + self._scores(table) @ self._term_patterns(sources)
+        expected = terms[:, sources.searchsorted(np.arange(table.shape[1]))]
+        for column in self.levels_:
+            expected[:, column] = terms[:, sources == column].argmax(axis=1)
+        return expected
+
+    def _standardize(
+        self, table: Table, weights: NDArray, blocks: Blocks
+    ) -> tuple[Standardized, Blocks, list[NDArray]]:
+        """Return the design, and the terms and absent rows of each block that varies."""
+        terms, sources = one_hot(table)
+        moments = self.moments_
+        if table.levels:
+            moments = column_moments(terms.values, weights, complete=terms.complete)
+        is_category = ~table.is_numeric[sources]
+        factor = np.zeros(terms.shape[1])
+        varying = {}
+        absent = []
+        for name, positions in blocks.items():
+            lacking = absent_rows(table.take(positions))
+            columns = positions
+            if table.levels:
+                columns = np.flatnonzero(np.isin(sources, positions))
+            factor[columns] = column_factors(
+                moments.take(columns),
+                self._scaled(name),
+                is_category=is_category[columns],
+                n_variables=len(positions),
+                present_share=1 - weights @ lacking,
+            )
+            if factor[columns].any():
+                varying[name] = columns
+                absent.append(lacking)
+        design = Standardized(
+            terms.values, moments.mean, factor, np.sqrt(weights), terms.complete
+        )
+        return design, varying, absent
 
     def _split_blocks(self, table: Table) -> tuple[Blocks, Blocks]:
+        """Return the active blocks and the supplementary ones."""
         blocks = resolve_blocks(self.blocks, table)
         passive = [] if self.supplementary is None else as_list(self.supplementary)
-        if undeclared := [name for name in passive if name not in blocks]:
+        undeclared = [name for name in passive if name not in blocks]
+        if undeclared:
             blocks |= resolve_blocks(undeclared, table)
-        if not isinstance(self.scale, Mapping):
-            check_option(self.scale, "scale", (True, False))
-        elif unknown := [name for name in self.scale if name not in blocks]:
-            raise ValueError(
-                f"scale= names {preview(unknown)}, which is no block. "
-                + suggest(unknown[0], blocks)
-            )
-        active = {name: part for name, part in blocks.items() if name not in passive}
+        self._check_scale(blocks)
+        active = {name: blocks[name] for name in blocks if name not in passive}
         if not active:
             raise ValueError(
                 "Every block is supplementary: at least one must be active."
             )
         return active, {name: blocks[name] for name in passive}
 
+    def _supplementary_tables(
+        self, table: Table, added: Mapping[str, Any] | None
+    ) -> dict[str, Table]:
+        """Return the declared supplementary blocks that X has, and the added ones."""
+        tables = {
+            name: table.take(positions)
+            for name, positions in self.supplementary_blocks_.items()
+            if not np.isnan(table.values[:, positions]).all()
+        }
+        for name, block in (added or {}).items():
+            if name in self.blocks_ or name in tables:
+                raise ValueError(f"The model has a block '{name}' already: rename it.")
+            tables[name] = as_table(rows_for(block, table, f"supplementary['{name}']"))
+        for name, block in tables.items():
+            if not column_moments(block.values).std.any():
+                raise ValueError(
+                    f"Supplementary block '{name}' is constant or empty over these "
+                    "samples, so it has no place on the axes. Leave it out."
+                )
+        return tables
+
+    def _check_scale(self, blocks: Blocks) -> None:
+        if not isinstance(self.scale, Mapping):
+            check_option(self.scale, "scale", (True, False))
+            return
+        unknown = [name for name in self.scale if name not in blocks]
+        if unknown:
+            raise ValueError(
+                f"scale= names {preview(unknown)}, which is no block. "
+                + suggest(unknown[0], blocks)
+            )
+
     def _scaled(self, block: str) -> bool:
         if isinstance(self.scale, Mapping):
-            return self.scale.get(block, True)
-        return self.scale
+            return bool(self.scale.get(block, True))
+        return bool(self.scale)

@@ -2,62 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.categories import one_hot
-from sklearn_omics._core.completion import BlockScorer
 from sklearn_omics._core.linalg import (
     Standardized,
     column_moments,
     reciprocal,
     spectrum,
-    split_with_fewest_rows,
     sum_signs,
-    with_fewest_rows,
 )
-from sklearn_omics._core.table import Table
-from sklearn_omics.decomposition._mfa._scaling import column_factors
+from sklearn_omics.decomposition._absent import complete_blocks
+from sklearn_omics.decomposition._axes import shortened_together
+from sklearn_omics.decomposition._completion import on_rows
+from sklearn_omics.decomposition._mfa._blocks import BlockData
+from sklearn_omics.decomposition._v_tests import (
+    effective_patients,
+    indicator_correlations,
+    standard_scores,
+    v_tests,
+)
 
 
-@dataclass(frozen=True)
-class BlockData:
-    """One block of the samples being described. Supplementary ones have no weights."""
+class _Categories(NamedTuple):
+    """The categories that some sample has."""
 
-    matrix: Standardized
     names: NDArray
-    indicator: NDArray
-    first_eigenvalue: float
-    score_weights: NDArray | None = None
-
-    @classmethod
-    def fitted(
-        cls,
-        table: Table,
-        weights: NDArray,
-        scorer: BlockScorer,
-        first_eigenvalue: float,
-    ) -> BlockData:
-        """Standardise an active block as in training."""
-        terms, sources = one_hot(table)
-        matrix = Standardized(terms.values, scorer.mean, scorer.factor, weights**0.5)
-        indicator = ~table.is_numeric[sources]
-        return cls(matrix, terms.names, indicator, first_eigenvalue, scorer.weights)
-
-    @classmethod
-    def of(cls, table: Table, weights: NDArray, scale: bool) -> BlockData:
-        """Standardise a supplementary block on its own rows."""
-        terms, sources = one_hot(table)
-        moments = column_moments(terms.values, weights)
-        indicator = ~table.is_numeric[sources]
-        factor = column_factors(moments, indicator, table.shape[1], scale)
-        matrix = Standardized(terms.values, moments.mean, factor, weights**0.5)
-        first_eigenvalue = np.linalg.eigvalsh(with_fewest_rows(matrix).gram())[-1]
-        return cls(matrix, terms.names, indicator, first_eigenvalue)
+    averaging: NDArray  # categories x samples: takes each one's weighted mean
+    frequencies: NDArray
 
 
 class MFATables:
@@ -77,7 +54,7 @@ class MFATables:
     eigenvalues : Series
         The variance of each axis, by name.
     sample_weight : Series
-        The weight of each sample, by id.
+        Each sample's share of the weight, by id.
 
     Examples
     --------
@@ -102,11 +79,12 @@ class MFATables:
             for name, block in blocks.items()
             if block.score_weights is not None
         }
-        self._partial, self._scores = len(shares) * shares, shares.sum(axis=0)
-        self._axes, self._eigenvalues = eigenvalues.index, eigenvalues.to_numpy()
+        self._partial = len(shares) * shares
+        self._scores = shares.sum(axis=0)
+        self._axes = eigenvalues.index
+        self._eigenvalues = eigenvalues.to_numpy()
         self._samples = sample_weight.index
-        self._total_weight = sample_weight.sum()
-        self._weights = sample_weight.to_numpy() / self._total_weight
+        self._weights = sample_weight.to_numpy()
 
     def __repr__(self) -> str:
         tables = ", ".join(name for name in dir(type(self)) if name[0] != "_")
@@ -120,8 +98,8 @@ class MFATables:
     @cached_property
     def row_contributions(self) -> pd.DataFrame:
         """Each sample's part in an axis's variance."""
-        parts = self._weights[:, None] * self._scores**2 / self._eigenvalues
-        return self._table(100 * parts, self._samples)
+        shares = self._weights[:, None] * self._scores**2 / self._eigenvalues
+        return self._table(100 * shares, self._samples)
 
     @cached_property
     def row_cos2(self) -> pd.DataFrame:
@@ -161,11 +139,7 @@ class MFATables:
     @cached_property
     def feature_correlations(self) -> pd.DataFrame:
         """The correlation of each numeric feature with each axis."""
-        correlations = {
-            name: self._covariances[name]
-            * reciprocal(np.sqrt(block.matrix.squared_norms(axis=0)))[:, None]
-            for name, block in self._blocks.items()
-        }
+        correlations = {name: self._correlations(name) for name in self._blocks}
         return self._by_term(correlations, categories=False)
 
     @cached_property
@@ -187,14 +161,13 @@ class MFATables:
     @cached_property
     def block_coordinates(self) -> pd.DataFrame:
         """How strongly each block carries each axis, from 0 to 1."""
-        sums = [np.square(part).sum(axis=0) for part in self._covariances.values()]
-        table = self._table(np.array(sums), list(self._blocks))
-        return table.div(self.block_eigenvalues, axis=0)
+        return self._table(self._block_coordinates, list(self._blocks))
 
     @cached_property
     def block_contributions(self) -> pd.DataFrame:
         """Each active block's part in an axis."""
-        return 100 * self.block_coordinates.loc[list(self._active)] / self._eigenvalues
+        coordinates = self._block_coordinates[: len(self._active)]
+        return self._table(100 * coordinates / self._eigenvalues, list(self._active))
 
     @cached_property
     def block_cos2(self) -> pd.DataFrame:
@@ -205,9 +178,8 @@ class MFATables:
     def block_correlations(self) -> pd.DataFrame:
         """The correlation of each active block's partial points with the scores."""
         covariances = self._weights @ (self._partial * self._scores)
-        variances = (self._weights @ self._partial**2) * (
-            self._weights @ self._scores**2
-        )
+        variances = self._weights @ self._partial**2
+        variances *= self._weights @ self._scores**2
         return self._table(covariances * reciprocal(variances**0.5), list(self._active))
 
     @cached_property
@@ -234,8 +206,8 @@ class MFATables:
     def partial_axes_contributions(self) -> pd.DataFrame:
         """The part of each active block's own axes in the common ones."""
         correlations, sizes = self._own_axes
-        parts = (correlations**2 * sizes[:, None]).loc[list(self._active)]
-        return 100 * parts / parts.sum()
+        inertia = (correlations**2 * sizes[:, None]).loc[list(self._active)]
+        return 100 * inertia / inertia.sum()
 
     @cached_property
     def category_coordinates(self) -> pd.DataFrame:
@@ -257,7 +229,7 @@ class MFATables:
     @cached_property
     def category_cos2(self) -> pd.DataFrame:
         """The share of a category's squared distance from the centre on each axis."""
-        averaging = self._categories[1]
+        averaging = self._categories.averaging
         distances = sum(
             np.square(
                 replace(block.matrix, row_factor=None).transposed_dot(averaging.T)
@@ -269,55 +241,84 @@ class MFATables:
 
     @cached_property
     def category_v_tests(self) -> pd.DataFrame:
-        """Each category's coordinate as a z-score against random samples."""
-        frequencies = self._categories[2]
-        # Weights count as frequencies, unless they were given as shares of one.
-        n_samples = (
-            self._total_weight if self._total_weight > 1.5 else len(self._samples)
-        )
-        precision = (n_samples - 1) * frequencies * reciprocal(1 - frequencies)
-        return self.category_coordinates * np.sqrt(
-            precision[:, None] / self._eigenvalues
-        )
+        """Each category's mean score as a z-score against random samples.
+
+        It is only a test for supplementary categories.
+        """
+        names, averaging, frequencies = self._categories
+        centres = averaging @ standard_scores(self._scores, self._weights)
+        n_patients = effective_patients(self._weights, self._samples)
+        correlations = indicator_correlations(centres, frequencies)
+        return self._table(v_tests(correlations, n_patients), names)
+
+    @cached_property
+    def _matrices(self) -> dict[str, Standardized]:
+        """The blocks, completed as in the fit for the samples that lack one."""
+        matrices = [block.matrix for block in self._blocks.values()]
+        absent = [block.absent for block in self._blocks.values()]
+        if any(rows.any() for rows in absent):
+            # The fit moved an incomplete block's means; completion starts from its own.
+            centred = map(_centred_on_present, self._blocks.values())
+            completed = complete_blocks(list(centred), absent, len(self._active))
+            for number, block in completed.items():
+                matrices[number] = block.matrix
+        return dict(zip(self._blocks, matrices, strict=True))
 
     @cached_property
     def _unit_axes(self) -> NDArray:
         """The weighted eigenvectors: scores with gaps filled as in the fit."""
-        scores = sum(
-            block.matrix.dot(np.asarray(block.score_weights))
-            for block in self._active.values()
-        )
+        blocks = self._active.items()
+        if all(block.matrix.complete for _, block in blocks):
+            scores = self._scores * np.sqrt(self._weights)[:, None]
+        else:
+            scores = sum(
+                self._matrices[name].dot(np.asarray(block.score_weights))
+                for name, block in blocks
+            )
         return scores / np.sqrt(self._eigenvalues)
 
     @cached_property
     def _covariances(self) -> dict[str, NDArray]:
         return {
-            name: block.matrix.transposed_dot(self._unit_axes)
-            for name, block in self._blocks.items()
+            name: matrix.transposed_dot(self._unit_axes)
+            for name, matrix in self._matrices.items()
         }
+
+    def _correlations(self, name: str) -> NDArray:
+        """Correlate a block's terms with the axes, over the samples that have it."""
+        block = self._blocks[name]
+        matrix = block.matrix
+        covariances = self._covariances[name]
+        if block.absent.any():
+            matrix = on_rows(_centred_on_present(block), ~block.absent)
+            root = np.asarray(matrix.row_factor)
+            axes = standard_scores(self._scores, root**2) * root[:, None]
+            covariances = matrix.transposed_dot(axes)
+        return covariances * reciprocal(np.sqrt(matrix.squared_norms(axis=0)))[:, None]
+
+    @cached_property
+    def _block_coordinates(self) -> NDArray:
+        return np.array(
+            [
+                np.square(self._covariances[name]).sum(axis=0) / block.first_eigenvalue
+                for name, block in self._blocks.items()
+            ]
+        )
 
     @cached_property
     def _contributions(self) -> dict[str, NDArray]:
         return {
-            name: 100
-            * np.square(np.asarray(block.score_weights))
-            * block.first_eigenvalue
+            name: 100 * block.first_eigenvalue * np.asarray(block.score_weights) ** 2
             for name, block in self._active.items()
         }
 
     @cached_property
     def _short(self) -> tuple[dict[str, Standardized], NDArray]:
         """The blocks and the unit axes, with no more rows than columns in all."""
-        matrices = [block.matrix for block in self._blocks.values()]
-        axes = self._unit_axes
-        bounds = np.cumsum([matrix.shape[1] for matrix in matrices])
-        if len(axes) > bounds[-1]:
-            whole = np.hstack([*(matrix.dense() for matrix in matrices), axes])
-            *matrices, short_axes = split_with_fewest_rows(
-                Standardized.of(whole), np.split(np.arange(whole.shape[1]), bounds)
-            )
-            axes = short_axes.dense()
-        return dict(zip(self._blocks, matrices, strict=True)), axes
+        *matrices, axes = shortened_together(
+            [*self._matrices.values(), Standardized.of(self._unit_axes)]
+        )
+        return dict(zip(self._blocks, matrices, strict=True)), axes.dense()
 
     @cached_property
     def _grams(self) -> dict[str, NDArray]:
@@ -328,29 +329,31 @@ class MFATables:
 
     @cached_property
     def _own_axes(self) -> tuple[pd.DataFrame, NDArray]:
+        """The correlations of the blocks' own axes, and those axes' eigenvalues."""
         matrices, axes = self._short
-        correlations, sizes = {}, []
+        n_axes = len(self._axes)
+        correlations = {}
+        sizes = []
         for name, gram in self._grams.items():
-            eigenvalues, vectors = (
-                part[..., : len(self._axes)] for part in spectrum(gram)
-            )
+            eigenvalues, vectors = spectrum(gram)
+            vectors = vectors[:, :n_axes]
             vectors = vectors * sum_signs(matrices[name].transposed_dot(vectors))
             correlations[name] = self._table(vectors.T @ axes, None)
-            sizes.append(eigenvalues)
+            sizes.append(eigenvalues[:n_axes])
         return pd.concat(correlations, names=["block", "axis"]), np.concatenate(sizes)
 
     @cached_property
-    def _categories(self) -> tuple[NDArray, NDArray, NDArray]:
-        """Names, the matrix that averages over each one's samples, and frequencies."""
+    def _categories(self) -> _Categories:
         blocks = self._blocks.values()
-        names = np.concatenate([block.names[block.indicator] for block in blocks])
+        names = np.concatenate([block.names[block.is_category] for block in blocks])
         members = np.hstack(
-            [block.matrix.values[:, block.indicator] for block in blocks]
+            [block.matrix.values[:, block.is_category] for block in blocks]
         )
         weights = np.nan_to_num(members.T) * self._weights
         frequencies = weights.sum(axis=1)
         seen = frequencies > 0
-        return names[seen], weights[seen] / frequencies[seen, None], frequencies[seen]
+        averaging = weights[seen] / frequencies[seen, None]
+        return _Categories(names[seen], averaging, frequencies[seen])
 
     def _table(self, values: NDArray, index: object) -> pd.DataFrame:
         return pd.DataFrame(values, index, self._axes)
@@ -363,6 +366,15 @@ class MFATables:
 
     def _by_term(self, values: dict[str, NDArray], categories: bool) -> pd.DataFrame:
         blocks = [self._blocks[name] for name in values]
-        wanted = np.concatenate([block.indicator for block in blocks]) == categories
+        wanted = np.concatenate([block.is_category for block in blocks]) == categories
         names = np.concatenate([block.names for block in blocks])
         return self._table(np.vstack(list(values.values()))[wanted], names[wanted])
+
+
+def _centred_on_present(block: BlockData) -> Standardized:
+    """Centre a block on the samples that have it, if some do not."""
+    matrix = block.matrix
+    if not block.absent.any():
+        return matrix
+    weights = np.asarray(matrix.row_factor) ** 2
+    return replace(matrix, mean=column_moments(matrix.values, weights).mean)

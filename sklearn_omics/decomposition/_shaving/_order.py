@@ -1,41 +1,126 @@
-"""Whether a block's columns follow the genome, and whether it is segmented."""
+"""Which blocks to denoise along the genome, and in what order their features lie."""
 
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.genome import Loci, NothingLocatedError
 from sklearn_omics._core.linalg import Standardized, column_moments, with_fewest_rows
+from sklearn_omics._core.messages import preview
+from sklearn_omics._core.table import Table, same_names
 
 _WINDOW = 8
 _MAX_CELLS = 2**21
+_MAX_FEATURES = 5000  # more add nothing to a question about neighbours
+_MIN_Z_SCORE = 3
+_CLIP = 2.5 / 0.6745  # 2.5 SDs, in median absolute deviations
+_LOCUS = r"(?i)chr[\dXY]|[\dXY]{1,2}[:_]\d"
+
+
+def loci_to_denoise(
+    blocks: dict[str, Table], positions: pd.DataFrame | None, denoise: bool | str
+) -> dict[str, Loci]:
+    """Return the order along the genome of each block that is to be denoised."""
+    if not denoise:
+        return {}
+    if positions is None:
+        loci = {
+            name: Loci.in_given_order(block.shape[1]) for name, block in blocks.items()
+        }
+    else:
+        loci = _locate(positions, blocks)
+    if denoise == "auto":
+        loci = {
+            name: order
+            for name, order in loci.items()
+            if not is_segmented(blocks[name].values[:, order.features[:_MAX_FEATURES]])
+        }
+    if positions is not None:
+        return loci
+
+    ordered = [name for name in loci if _follows_the_genome(name, blocks)]
+    if denoise == "auto":
+        return {name: loci[name] for name in ordered}
+    unordered = [
+        name
+        for name, block in blocks.items()
+        if name not in ordered and block.columns is not None
+    ]
+    if unordered:
+        raise ValueError(
+            f"denoise=True smooths along the genome, but nothing shows that the columns "
+            f"of block {preview(unordered)} follow it, and in any other order the signal "
+            "is lost. Pass positions=, or denoise='auto'."
+        )
+    return loci
+
+
+def _locate(positions: pd.DataFrame, blocks: dict[str, Table]) -> dict[str, Loci]:
+    """Locate the features of each block. Some blocks may have none that are listed."""
+    loci = {}
+    failures = []
+    for name, block in blocks.items():
+        try:
+            loci[name] = Loci.find(positions, block.names)
+        except NothingLocatedError as error:
+            failures.append(error)
+    if not loci:
+        raise failures[0]
+    return loci
+
+
+def _follows_the_genome(name: str, blocks: dict[str, Table]) -> bool:
+    """Judge a block's order by its own neighbours, or by a block of the same genes."""
+    genes = bare_names(blocks[name].names)
+    if is_sorted_by_name(genes):
+        return False
+    twins = [
+        block
+        for other, block in blocks.items()
+        if other != name and same_names(bare_names(block.names), genes)
+    ]
+    return any(
+        order_z_score(block.values) > _MIN_Z_SCORE for block in [blocks[name], *twins]
+    )
+
+
+def is_sorted_by_name(names: NDArray) -> bool:
+    """Say whether features are sorted by a name that tells nothing of their place.
+
+    Neighbours then agree too, being one family's genes or one gene's probes, but
+    smoothing them would mix unrelated genes. Serial numbers and loci do tell the place.
+    """
+    labels = pd.Series(names[:_MAX_FEATURES], dtype=object).str.upper()
+    spelt = labels.to_numpy()
+    if len(labels) < 2 or np.mean(spelt[1:] > spelt[:-1]) < 0.9:
+        return False
+    numbers = pd.to_numeric(labels.str.extract(r"(\d+)\D*$")[0])
+    is_serial = numbers.diff().between(1, 3).mean() > 0.8
+    return not (is_serial or labels.str.match(_LOCUS).mean() > 0.9)
 
 
 def is_segmented(values: NDArray) -> bool:
     """Say whether most neighbours are equal, which leaves no noise to remove."""
-    steps = np.diff(values[:, :5000], axis=1)
-    return bool(2 * np.count_nonzero(steps == 0) > np.count_nonzero(steps == steps))
+    steps = np.diff(values, axis=1)
+    return bool(2 * np.count_nonzero(steps == 0) > np.count_nonzero(~np.isnan(steps)))
 
 
 def order_z_score(values: NDArray) -> float:
     """Compare the agreement of nearby columns with that of shuffled ones.
 
-    The mean and the variance under shuffling are known, so nothing is drawn.
+    The statistic is the sum of squared totals of windows of eight columns. Its mean and
+    variance under shuffling are known, so nothing is drawn.
     """
     values = values[:, : max(_MAX_CELLS // len(values), 2000)]
     n_features = values.shape[1]
     if n_features <= 2 * _WINDOW:
         return 0.0
-    moments = column_moments(values)
-    centred = Standardized(values, moments.mean, 1.0 * (moments.std > 0)).dense()
-    centred -= centred.mean(axis=1, keepdims=True)
-    if not (
-        spread := np.median(np.abs(centred.ravel()[:: centred.size // 50_000 | 1]))
-    ):
+    centred = _robustly_centred(values)
+    if not centred.any():
         return 0.0
-    centred /= spread
-    np.clip(centred, -2.5 / 0.6745, 2.5 / 0.6745, out=centred)
-    centred -= centred.mean(axis=1, keepdims=True)
 
     squares = np.einsum("tg,tg->g", centred, centred)
     gram = with_fewest_rows(Standardized.of(centred)).gram()
@@ -46,10 +131,34 @@ def order_z_score(values: NDArray) -> float:
     products = [
         np.einsum("tg,tg->", centred[:, lag:], centred[:, :-lag]) for lag in lags
     ]
-    weights, counts = _WINDOW - lags, n_features - lags
-    excess = weights @ (products - counts * mean)
-    z_score = excess / np.sqrt(variance * (weights**2 @ counts) + 1e-300)
+    n_windows = _WINDOW - lags  # that hold a given pair of columns
+    counts = n_features - lags
+    excess = n_windows @ (products - counts * mean)
+    z_score = excess / np.sqrt(variance * (n_windows**2 @ counts) + 1e-300)
     # With few strong patterns the null is skewed, like a chi-squared (Wilson-Hilferty).
     freedom = n_features / 4 * gram.trace() ** 2 / np.vdot(gram, gram)
     spread = np.sqrt(2 / (9 * freedom))
     return float((np.cbrt(1 + 3 * z_score * spread) - 1) / spread + spread)
+
+
+def _robustly_centred(values: NDArray) -> NDArray:
+    """Centre both ways, without the wild samples, and clip the outlying values."""
+    centred = _double_centred(values)
+    lengths = np.linalg.norm(centred, axis=1)
+    wild = lengths > 1.5 * np.median(lengths[lengths > 0]) if lengths.any() else False
+    if np.any(wild):
+        centred = _double_centred(values[~wild])
+    # An odd step, so that the sample does not keep to the same few columns.
+    step = centred.size // 50_000 | 1
+    spread = np.median(np.abs(centred.ravel()[::step]))
+    if not spread:
+        return np.zeros_like(centred)
+    centred = np.clip(centred / spread, -_CLIP, _CLIP)
+    return centred - centred.mean(axis=1, keepdims=True)
+
+
+def _double_centred(values: NDArray) -> NDArray:
+    moments = column_moments(values)
+    varies = (moments.std > 0).astype(np.float64)
+    centred = Standardized(values, moments.mean, varies).dense()
+    return centred - centred.mean(axis=1, keepdims=True)

@@ -14,12 +14,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics._core.blocks import match_features, select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
+from sklearn_omics._core.hooks import LinearForm
 from sklearn_omics._core.linalg import (
     Standardized,
     chunks,
     group_equal_rows,
     reciprocal,
 )
+from sklearn_omics._core.linear import form_of_covariates
 from sklearn_omics._core.messages import check_count, check_number, check_option, warn
 from sklearn_omics._core.parallel import draw_seeds, make_rng, parallel_map
 from sklearn_omics._core.table import Table
@@ -263,6 +265,26 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
             The mean of :meth:`score_samples`.
         """
         return float(self.score_samples(X).mean())
+
+    def fold_linear_form(self, form: LinearForm) -> LinearForm:
+        """Express a linear score of the factors in terms of the input columns.
+
+        Parameters
+        ----------
+        form : LinearForm
+            A form on the scores.
+
+        Returns
+        -------
+        LinearForm
+            The form that gives a complete row the same score.
+        """
+        genes = super().fold_linear_form(form)
+        weights = -self.design_effects_.to_numpy() @ genes.weights
+        columns = self.design_columns_
+        design = form_of_covariates(weights, self.design_encoding_, len(columns))
+        design.intercept -= weights @ self.design_encoding_.mean
+        return genes.plus(design.placed(columns, self.n_features_in_))
 
     @property
     def _needed(self) -> NDArray | None:

@@ -63,12 +63,10 @@ class BlockSpectrum(NamedTuple):
         return self.vectors @ (self.eigenvalues[:, None] * (self.vectors.T @ right))
 
 
-def present_rows(block: Standardized) -> NDArray[np.bool_]:
+def present_rows(values: NDArray) -> NDArray[np.bool_]:
     """Mark the rows that have a value for some feature of a block."""
-    present = np.ones(block.shape[0], dtype=bool)
-    if not block.complete and block.shape[1]:
-        suspects = np.flatnonzero(np.isnan(block.values[:, 0]))
-        present[suspects] = ~np.isnan(block.values[suspects]).all(axis=1)
+    present = ~np.isnan(values[:, 0])
+    present[~present] = ~np.isnan(values[~present]).all(axis=1)
     return present
 
 
@@ -173,19 +171,14 @@ def scorers_of_duals(
 
 
 def scorers_of_weights(
-    design: Standardized,
-    columns: list[NDArray],
-    weights: NDArray,
-    present: NDArray[np.bool_] | None = None,
+    design: Standardized, columns: list[NDArray], weights: NDArray
 ) -> list[BlockScorer]:
     """Learn the scorers of given weights, which have one row a column of `design`.
 
-    The noise in the standardised features should be about equal. `present`, blocks x
-    rows, says who has each block; by default, whoever has a value in it.
+    The noise in the standardised features should be about equal.
     """
     blocks = [design.take(positions) for positions in columns]
-    if present is None:
-        present = np.array([present_rows(block) for block in blocks])
+    present = np.array([present_rows(block.values) for block in blocks])
     shares = np.stack(
         [
             replace(block, row_factor=None).dot(weights[positions])
@@ -260,12 +253,16 @@ def scoring_groups(blocks: list[NDArray]) -> list[NDArray]:
     return [np.sort(np.concatenate(blocks))] if len(blocks) > _MAX_BLOCKS else blocks
 
 
-def linear_weights(scorers: list[BlockScorer], n_features: int) -> NDArray:
-    """Return what multiplies a complete, centred row: features x components."""
+def linear_weights(
+    scorers: list[BlockScorer], n_features: int
+) -> tuple[NDArray, NDArray]:
+    """Return `weights` and `mean` such that scores are ``(row - mean) @ weights``."""
     weights = np.zeros((n_features, scorers[0].weights.shape[1]))
+    mean = np.zeros(n_features)
     for scorer in scorers:
         weights[scorer.columns] = scorer.weights * scorer.factor[:, None]
-    return weights
+        mean[scorer.columns] = scorer.mean
+    return weights, mean
 
 
 def block_shares(

@@ -1,0 +1,34 @@
+"""The v-tests of MFA and MCA: how far a category lies from the centre of an axis."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.linalg import column_moments, reciprocal
+from sklearn_omics._core.patients import patient_codes
+from sklearn_omics._core.weights import SampleWeights
+
+
+def effective_patients(weights: NDArray, samples: pd.Index) -> float:
+    """Return the n of a test, in which a patient's several rows count as one."""
+    patient = patient_codes(pd.Series(weights, samples))
+    return SampleWeights(np.bincount(patient, weights)).effective_size
+
+
+def standard_scores(scores: NDArray, weights: NDArray) -> NDArray:
+    """Centre and scale scores on these samples, which need not be the training ones."""
+    moments = column_moments(scores, weights, complete=True)
+    return (scores - moments.mean) * reciprocal(moments.std)
+
+
+def indicator_correlations(centres: NDArray, frequencies: NDArray) -> NDArray:
+    """Turn each category's mean standard score into its indicator's correlation."""
+    others = np.where(frequencies < 1 - 1e-12, 1 - frequencies, 0)
+    return centres * np.sqrt(frequencies * reciprocal(others))[:, None]
+
+
+def v_tests(correlations: NDArray, n_patients: float) -> NDArray:
+    """Divide correlations by their SD when the categories are dealt out at random."""
+    return correlations * np.sqrt(n_patients - 1)
