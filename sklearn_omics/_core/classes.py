@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.ids import index_by_ids, sample_labels, values_for
+from sklearn_omics._core.ids import as_text, index_by_ids, sample_labels, values_for
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.models import last_step
+from sklearn_omics._core.outcome import predictions_for
 from sklearn_omics._core.table import as_pandas
 
 # More distinct numbers than this, most of them seen once or twice, are a measurement.
@@ -75,3 +77,60 @@ def _are_measurements(names: NDArray, n_samples: int) -> bool:
         return False
     has_fractions = bool((names % 1 != 0).any())
     return has_fractions or len(names) > max(_MAX_NUMBERED_CLASSES, n_samples / 3)
+
+
+def match_scores(y: Any, scores: Any) -> tuple[Classes, NDArray]:
+    """Validate class labels, and line scores up with `Classes.indicators`, by id."""
+    classes = as_classes(y, min_classes=1)
+    table = predictions_for(scores, y, "risk")
+    names = classes.names
+    if table.shape[1] == 1 and len(names) <= 2:
+        return classes, table.to_numpy(np.float64)
+    headings = as_text(table.columns)
+    wanted = as_text(pd.Index(names))
+    if isinstance(scores, pd.DataFrame) and wanted.isin(headings).all():
+        table = table.iloc[:, headings.get_indexer(wanted)]
+    elif table.shape[1] != len(names) or not table.columns.equals(
+        pd.RangeIndex(len(names))
+    ):
+        raise ValueError(
+            f"y has {len(names)} classes, {preview(names)}, but the risks have the "
+            f"columns {preview(table.columns)}. Give one column a class, as "
+            "cross_val_risk and predict_proba do."
+        )
+    values = table.to_numpy(np.float64)
+    return classes, values[:, 1:] if len(names) == 2 else values
+
+
+def class_scores(model: Any, X: Any) -> pd.DataFrame:
+    """Score each class with any fitted classifier: higher means more likely."""
+    final, X = last_step(model, X)
+    names = final.classes_
+    if hasattr(final, "decision_function"):
+        scores = np.asarray(final.decision_function(X), dtype=np.float64)
+        if scores.ndim == 1:
+            scores = np.outer(scores, [-1, 1])
+        # A softmax ignores what all the classes share.
+        scores = scores - scores.mean(axis=1, keepdims=True)
+    elif hasattr(final, "predict_proba"):
+        scores = np.asarray(final.predict_proba(X), dtype=np.float64)
+    else:
+        scores = 1.0 * (np.asarray(final.predict(X))[:, None] == names)
+    return pd.DataFrame(scores, sample_labels(X), names)
+
+
+def model_columns(model: Any, names: NDArray) -> NDArray[np.intp]:
+    """Return the place of each of some classes among a fitted classifier's."""
+    final, _ = last_step(model)
+    if not hasattr(final, "classes_"):
+        raise TypeError(
+            f"y holds classes, but {type(final).__name__} is no fitted classifier. End "
+            "the model with one, such as BlockRidgeClassifier."
+        )
+    places = as_text(pd.Index(final.classes_)).get_indexer(as_text(pd.Index(names)))
+    if (places < 0).any():
+        raise ValueError(
+            f"y has the class(es) {preview(names[places < 0])}, but the model knows "
+            f"{preview(final.classes_)}. Name them alike, or drop those samples."
+        )
+    return places

@@ -78,9 +78,20 @@ def as_outcome(y: Any, X: Any = None, *, require_event: bool = True) -> Outcome:
 def match_outcome(y: Any, values: Any, label: str) -> tuple[Outcome, pd.DataFrame]:
     """Validate an outcome, and put each patient's predictions beside it, by id."""
     outcome = as_outcome(y, require_event=False)
-    if sample_labels(y) is None or sample_labels(values) is None:
+    if sample_labels(y) is None:
         _check_same_length(values, len(outcome.time))
+        y = outcome.time
     return outcome, predictions_for(values, y, label)
+
+
+def match_predictions(y: Any, values: Any, label: str) -> tuple[Outcome, NDArray]:
+    """Match numbers to an outcome as `match_outcome` does, but quickly for arrays."""
+    if isinstance(values, np.ndarray | list | tuple):
+        outcome = as_outcome(y, require_event=False)
+        _check_same_length(values, len(outcome.time))
+    else:
+        outcome, values = match_outcome(y, values, label)
+    return outcome, np.array(values, dtype=np.float64)
 
 
 def predictions_for(values: Any, y: Any, label: str) -> pd.DataFrame:

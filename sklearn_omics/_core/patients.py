@@ -76,6 +76,14 @@ def label_codes(labels: Any, X: Any, name: str) -> NDArray[np.intp]:
     return codes
 
 
+def unit_codes(patient: NDArray, y: NDArray) -> NDArray[np.intp]:
+    """Code the rows that count as one observation: one patient with one outcome."""
+    if not has_repeats(patient):
+        return patient
+    outcome = np.unique(y, return_inverse=True)[1]
+    return pd.factorize(patient * len(y) + outcome)[0]
+
+
 def has_repeats(patient: NDArray) -> bool:
     """Say whether any patient has several rows."""
     return len(patient) > 0 and patient.max() + 1 < len(patient)

@@ -18,9 +18,9 @@ from sklearn_omics._core.predictions import (
     predict_survival,
     training_summary,
 )
+from sklearn_omics._core.risk_groups import risk_groups, training_cutoffs
 from sklearn_omics._core.stats import percentile_among
 from sklearn_omics._core.table import Table, as_rows, as_table
-from sklearn_omics.metrics._risk_groups import risk_groups, training_cutoffs
 from sklearn_omics.preprocessing import CohortAligner
 
 # Training samples lie about one SD from the mean, over a block of many features.

@@ -1,4 +1,4 @@
-"""Whether predicted risks come true."""
+"""Whether predicted probabilities come true."""
 
 from __future__ import annotations
 
@@ -10,27 +10,37 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from sklearn_omics._core.folds import (
-    Split,
-    check_study,
-    fit_clone,
-    make_splits,
-    mean_over_folds,
-    take_rows,
-)
+from sklearn_omics._core.folds import Split
+from sklearn_omics._core.held_out import HELD_OUT_INFLATION
 from sklearn_omics._core.messages import check_count, check_number
-from sklearn_omics._core.outcome import Outcome, as_outcome
 from sklearn_omics._core.parallel import parallel_map
-from sklearn_omics.metrics._predictions import check_model_time_scale, predict_survival
-from sklearn_omics.survival import CoxRegression
+from sklearn_omics._core.patients import first_rows, mean_by_patient, unit_codes
+from sklearn_omics._core.study import Study, mean_over_folds, take_rows
+from sklearn_omics.metrics._calibrators import CALIBRATORS
 
 
 class Calibration(NamedTuple):
-    """Calibration as a whole, and by group of predicted risk."""
+    """What :func:`survival_calibration` returns.
+
+    Parameters
+    ----------
+    summary : DataFrame
+        Calibration as a whole.
+    groups : DataFrame
+        Calibration by group of predicted risk.
+    time : float or None
+        The horizon. Classes have none.
+
+    Examples
+    --------
+    >>> from sklearn_omics.metrics import Calibration
+    >>> Calibration._fields
+    ('summary', 'groups', 'time')
+    """
 
     summary: pd.DataFrame
     groups: pd.DataFrame
-    time: float
+    time: float | None
 
 
 def survival_calibration(
@@ -38,30 +48,32 @@ def survival_calibration(
     X: Any,
     y: Any,
     *,
-    time: float,
+    time: float | None = None,
     cv: Any = None,
     groups: Any = None,
     n_bins: int = 4,
     confidence_level: float = 0.95,
     n_jobs: int | None = None,
 ) -> Calibration:
-    """Compare the predicted chance of an event by some time with what happened.
+    """Compare the predicted chance of an event, or of a class, with what happened.
+
+    A patient's samples count as one, with their mean prediction.
 
     Parameters
     ----------
     model : estimator
-        A survival model, Pipeline or search that predicts survival curves. It must be
-        fitted, on other patients, unless `cv` is given.
+        A model, Pipeline or search that predicts survival curves or class
+        probabilities. It must be fitted, on other patients, unless `cv` is given.
     X : DataFrame or array-like of shape (n_samples, n_features)
         The samples.
-    y : structured array or DataFrame of shape (n_samples,)
-        Status and follow-up time, in the unit of training.
-    time : float
-        The horizon.
+    y : structured array, DataFrame or array-like of shape (n_samples,)
+        Status and follow-up time, in the unit of training; or class labels.
+    time : float, default=None
+        The horizon, which a survival outcome needs.
     cv : int, splitter or iterable, default=None
         Refit the model in these folds, and judge its held-out predictions.
     groups : array-like of shape (n_samples,), default=None
-        With `cv`, the patient of each sample. The intervals still count samples.
+        The patient of each sample, where the ids do not say.
     n_bins : int, default=4
         Number of equal groups of predicted risk.
     confidence_level : float, default=0.95
@@ -73,121 +85,121 @@ def survival_calibration(
     -------
     Calibration
         A named tuple. ``summary`` has an ``estimate``, ``ci_low`` and ``ci_high`` for
-        the ``slope`` (Cox's coefficient on the predicted log hazard: under one, the
-        predictions are too extreme), the ``observed`` and ``expected`` chance of an
-        event, and their ratio ``observed_over_expected``. ``groups`` has ``n_samples``,
-        ``expected``, and Kaplan-Meier's ``observed`` with its interval, by bin.
+        the ``slope`` (the coefficient on the predicted log hazard or log odds: under
+        one, the predictions are too extreme), the ``observed`` and ``expected`` chance,
+        and their ratio ``observed_over_expected``. ``groups`` has ``n_samples``,
+        ``expected``, and ``observed`` with its interval, by bin. Of two classes, the
+        second is judged. Of more, each is judged against the rest, and is named in
+        the index of ``summary`` and the column ``class`` of ``groups``.
 
     Examples
     --------
     >>> from sklearn_omics.datasets import make_multiomics
     >>> from sklearn_omics.metrics import survival_calibration
     >>> from sklearn_omics.survival import BlockRidgeCox
-    >>> X, y = (data := make_multiomics(400, random_state=0)).X, data.y
+    >>> cohort = make_multiomics(400, random_state=0)
+    >>> X, y = cohort.X, cohort.y
     >>> model = BlockRidgeCox().fit(X[:200], y[:200])
     >>> calibration = survival_calibration(model, X[200:], y[200:], time=500)
     >>> slope = calibration.summary.loc["slope"]
     >>> bool(slope["ci_low"] < 1 < slope["ci_high"])
     True
     """
-    check_number(time, "time")
     check_count(n_bins, "n_bins")
     check_number(confidence_level, "confidence_level", 0, 1, closed=False)
-    outcome = as_outcome(y, X)
+    study = Study.of(X, y, groups)
+    calibrator = CALIBRATORS[study.kind](study.y, time)
     if cv is None:
-        check_model_time_scale(model, y)
-    if not outcome.time[outcome.event].min() <= time <= outcome.time.max():
-        raise ValueError(
-            f"time={time:g} must lie between the first event, "
-            f"{outcome.time[outcome.event].min():g}, and the end of follow-up, "
-            f"{outcome.time.max():g}. Use the unit of y."
-        )
-    if cv is None:
-        expected, log_hazard = _predict(model, X, time)
+        calibrator.check_model(model)
+        calibrator.check_horizon()
+        expected, score = calibrator.predict(model, study.X)
     else:
-        X, y, groups = check_study(X, y, groups)
-        splits = make_splits(cv, X, y, groups, cover=True)
-        predict = partial(_predict_fold, model, X, y, groups, time)
-        results = parallel_map(
-            predict, splits, n_jobs=n_jobs, label="Folds", verbose=None
-        )
-        expected, log_hazard = (
-            mean_over_folds(splits, part) for part in zip(*results, strict=True)
-        )
+        calibrator.check_horizon()
+        expected, score = _held_out_predictions(calibrator, model, study, cv, n_jobs)
 
-    observe = partial(_observed, time=time, level=confidence_level)
-    observed, mean = np.array(observe(outcome)), expected.mean()
-    summary = pd.DataFrame(
-        [
-            _slope(log_hazard, outcome, confidence_level),
-            observed,
-            [mean, np.nan, np.nan],
-            observed / mean,
-        ],
-        ["slope", "observed", "expected", "observed_over_expected"],
-        ["estimate", "ci_low", "ci_high"],
+    unit = unit_codes(study.group, study.y)
+    tabulate = partial(
+        _tabulate,
+        calibrator,
+        study.y[first_rows(unit)],
+        n_bins=n_bins,
+        level=confidence_level,
+        inflation=1.0 if cv is None else HELD_OUT_INFLATION,
     )
-    bins = np.quantile(log_hazard, np.arange(1, n_bins) / n_bins).searchsorted(
-        log_hazard
+    expected = mean_by_patient(expected, unit)
+    score = mean_by_patient(score, unit)
+    summaries = {}
+    bins = {}
+    for column, target in enumerate(calibrator.targets):
+        tables = tabulate(target, expected[:, column], score[:, column])
+        summaries[target], bins[target] = tables
+    if len(summaries) == 1:
+        return Calibration(*tables, time)
+    return Calibration(
+        pd.concat(summaries, names=["class", "measure"]),
+        pd.concat(bins, names=["class", None]).reset_index(0).reset_index(drop=True),
+        time,
     )
-    rows = [
-        (
-            (own := bins == number).sum(),
-            expected[own].mean(),
-            *observe(outcome.take(own)),
-        )
-        for number in np.unique(bins)
-    ]
-    columns = ["n_samples", "expected", "observed", "ci_low", "ci_high"]
-    return Calibration(summary, pd.DataFrame(rows, columns=columns), time)
 
 
-def _predict(model: Any, X: Any, time: float) -> tuple[NDArray, NDArray]:
-    """Return the chance of an event, and the log cumulative hazard."""
-    survival = predict_survival(model, X, time)[:, 0]
-    return 1 - survival, np.log(-np.log(survival.clip(1e-300, 1 - 1e-16)))
+def _held_out_predictions(
+    calibrator: Any, model: Any, study: Study, cv: Any, n_jobs: int | None
+) -> tuple[NDArray, NDArray]:
+    splits = study.splits(cv, cover=True)
+    folds = parallel_map(
+        partial(_predict_fold, calibrator, model, study),
+        list(enumerate(splits)),
+        n_jobs=n_jobs,
+        label="Folds",
+        verbose=None,
+    )
+    expected, scores = zip(*folds, strict=True)
+    return mean_over_folds(splits, expected), mean_over_folds(splits, scores)
 
 
 def _predict_fold(
-    model: Any, X: Any, y: NDArray, groups: Any, time: float, split: Split
+    calibrator: Any, model: Any, study: Study, fold: tuple[int, Split]
 ) -> tuple[NDArray, NDArray]:
-    train, test = split
-    training = take_rows(X, train)
-    fitted = fit_clone(model, training, y[train], groups, train)
-    expected, log_hazard = _predict(fitted, take_rows(X, test), time)
+    number, (train, test) = fold
+    training = study.take(train)
+    with study.naming_fold(number, test):
+        fitted = training.fit(model)
+        expected, score = calibrator.predict(fitted, take_rows(study.X, test))
+        _, training_score = calibrator.predict(fitted, training.X)
     # A fold's baseline moves against the outcomes that it leaves out, so it must go.
-    return expected, log_hazard - _predict(fitted, training, time)[1].mean()
+    return expected, score - training_score.mean(axis=0)
 
 
-def _slope(log_hazard: NDArray, outcome: Outcome, level: float) -> list[float]:
-    if np.ptp(log_hazard) < 1e-9:
-        return [np.nan] * 3
-    row = CoxRegression().fit(log_hazard[:, None], outcome).summary().iloc[0]
-    margin = ndtri((1 + level) / 2) * row["se"]
-    return [row["coef"], row["coef"] - margin, row["coef"] + margin]
+def _tabulate(
+    calibrator: Any,
+    y: NDArray,
+    target: Any,
+    expected: NDArray,
+    score: NDArray,
+    *,
+    n_bins: int,
+    level: float,
+    inflation: float,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the summary and the bins of one target."""
+    slope = error = np.nan
+    if np.ptp(score) > 1e-9:
+        slope, error = calibrator.slope(score, y, target)
+    margin = ndtri((1 + level) / 2) * np.sqrt(inflation) * error
+    observed = np.array(calibrator.observed(y, target, level))
+    measures = {
+        "slope": [slope, slope - margin, slope + margin],
+        "observed": observed,
+        "expected": [expected.mean(), np.nan, np.nan],
+        "observed_over_expected": observed / max(expected.mean(), 1e-300),
+    }
+    summary = pd.DataFrame(measures, ["estimate", "ci_low", "ci_high"]).T
 
-
-def _observed(
-    outcome: Outcome, time: float, level: float
-) -> tuple[float, float, float]:
-    """Return Kaplan and Meier's chance of an event by `time`, and its interval."""
-    from sksurv.nonparametric import kaplan_meier_estimator
-
-    failed = outcome.event & (outcome.time <= time)
-    n_followed = np.count_nonzero(outcome.time >= time)
-    if not failed.any():
-        # Greenwood's interval has no width here, so the binomial one stands in.
-        return (
-            (0.0, 0.0, 1 - ((1 - level) / 2) ** (1 / n_followed))
-            if n_followed
-            else (np.nan,) * 3
-        )
-    steps, survival, (low, high) = kaplan_meier_estimator(
-        *outcome, conf_level=level, conf_type="log-log"
-    )
-    last = steps.searchsorted(time, "right") - 1
-    if survival[last] == 0:
-        return 1.0, ((1 - level) / 2) ** (1 / failed.sum()), 1.0
-    if not n_followed:
-        return np.nan, 1 - high[last], 1.0
-    return 1 - survival[last], 1 - high[last], 1 - low[last]
+    bins = np.quantile(score, np.arange(1, n_bins) / n_bins).searchsorted(score)
+    rows = []
+    for number in np.unique(bins):
+        members = bins == number
+        in_bin = calibrator.observed(y[members], target, level)
+        rows.append((members.sum(), expected[members].mean(), *in_bin))
+    columns = ["n_samples", "expected", "observed", "ci_low", "ci_high"]
+    return summary, pd.DataFrame(rows, columns=columns)

@@ -56,7 +56,8 @@ def concordant_weight(
             for position in range(start, stop):
                 row = order[position]
                 if event[row]:
-                    n_lower, node = 0, rank[row]
+                    n_lower = 0
+                    node = rank[row]
                     while node > 0:
                         n_lower += tree[node]
                         node &= node - 1
@@ -67,20 +68,28 @@ def concordant_weight(
 
 
 @kernel
-def censoring_curve(event: NDArray, time: NDArray, order: NDArray, at: NDArray) -> None:
-    """Fill `at` with each row's Kaplan-Meier chance of being followed past its time."""
+def reverse_kaplan_meier(
+    event: NDArray, time: NDArray, order: NDArray, up_to: NDArray, past: NDArray
+) -> None:
+    """Fill in each row's chance of being followed up to its time, and past it.
+
+    At a tied time the events leave first, and are not at risk of censoring.
+    """
     n_samples = len(order)
     followed = 1.0
     start = 0
     while start < n_samples:
-        stop, n_events = start, 0
+        stop = start
+        n_events = 0
         while stop < n_samples and time[order[stop]] == time[order[start]]:
             n_events += event[order[stop]]
             stop += 1
+        before = followed
         if stop - start > n_events:
             followed *= (n_samples - stop) / (n_samples - start - n_events)
         for position in range(start, stop):
-            at[order[position]] = followed
+            up_to[order[position]] = before
+            past[order[position]] = followed
         start = stop
 
 

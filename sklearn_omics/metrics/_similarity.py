@@ -29,11 +29,13 @@ def percentage_similarity(reference: Any, other: Any) -> float:
     >>> percentage_similarity(["MYC", "ERBB2"], ["ERBB2", "GRB7"])
     50.0
     """
-    arrays = [np.asarray(list(selection)) for selection in (reference, other)]
-    first, second = (
-        set((np.flatnonzero(array) if array.dtype == bool else array.ravel()).tolist())
-        for array in arrays
-    )
-    if not first:
+    selected = _as_set(reference)
+    if not selected:
         raise ValueError("reference selects no feature, so there is nothing to share.")
-    return 100 * len(first & second) / len(first)
+    return 100 * len(selected & _as_set(other)) / len(selected)
+
+
+def _as_set(selection: Any) -> set:
+    array = np.asarray(list(selection))
+    features = np.flatnonzero(array) if array.dtype == bool else array.ravel()
+    return set(features.tolist())

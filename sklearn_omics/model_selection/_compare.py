@@ -1,38 +1,25 @@
-"""Several survival models on the same folds."""
+"""Several models on the same folds."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtr, stdtrit
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
-from sklearn_omics._core.folds import (
-    EventStratifiedKFold,
-    Split,
-    check_study,
-    fit_clone,
-    make_splits,
-    take_rows,
-)
-from sklearn_omics._core.messages import check_number, check_option, preview
-from sklearn_omics._core.models import last_step
-from sklearn_omics._core.outcome import as_horizons
+from sklearn_omics._core.folds import Split
+from sklearn_omics._core.messages import check_number, check_option
 from sklearn_omics._core.parallel import parallel_map
-from sklearn_omics.metrics import brier_score, concordance_index, time_dependent_auc
-from sklearn_omics.metrics._censoring import UndefinedMetricError
-from sklearn_omics.metrics._predictions import (
-    predict_risk,
-    predict_survival,
-    predicts_survival,
-)
-
-_METRICS = ("concordance", "auc", "brier")
+from sklearn_omics._core.study import Study, declared_strata
+from sklearn_omics.model_selection._fold_fits import Fold
+from sklearn_omics.model_selection._inference import corrected_t, holm
+from sklearn_omics.model_selection._judges import Judge, judge_of
 
 
 def compare_models(
@@ -44,6 +31,7 @@ def compare_models(
     times: ArrayLike | None = None,
     cv: Any = None,
     groups: Any = None,
+    strata: Any = None,
     confidence_level: float = 0.95,
     n_jobs: int | None = None,
     verbose: bool | None = None,
@@ -56,22 +44,28 @@ def compare_models(
     Parameters
     ----------
     models : mapping of str to estimator
-        Survival models, Pipelines or searches, by name. A search is nested inside each
-        fold. For covariates alone, start a Pipeline with ``WithCovariates("drop")``.
+        Unfitted survival models or classifiers, by name. Pipelines serve too, and a
+        search is nested inside each fold. For covariates alone, start a Pipeline with
+        ``WithCovariates("drop")``. To judge fitted models, use :func:`validate_models`.
     X : DataFrame or array-like of shape (n_samples, n_features)
         The samples.
-    y : structured array or DataFrame of shape (n_samples,)
-        Status and follow-up time.
+    y : structured array, DataFrame or array-like of shape (n_samples,)
+        Status and follow-up time, or class labels.
     reference : str, default=None
         The model to beat; by default the first.
     times : float or array-like, default=None
-        The horizons over which AUC and Brier score are averaged. By default the
-        quartiles of the event times.
+        For survival, the horizons over which AUC and Brier score are averaged. By
+        default the quartiles of the event times.
     cv : int, splitter or iterable, default=None
         By default, five repeats of five-fold :class:`EventStratifiedKFold`. Each fold
-        needs events of its own, so leave-one-out will not do.
+        needs events, or every class, of its own, so leave-one-out will not do.
     groups : array-like of shape (n_samples,), default=None
-        The patient of each sample. No fold, inner or outer, splits a patient.
+        The patient of each sample, where the ids do not say. No fold, inner or outer,
+        splits a patient.
+    strata : str, list of str, Series or array-like, default=None
+        Columns of `X`, or a label for each sample, such as its cohort. Concordance and
+        AUC then compare patients within a stratum. By default they are the strata that
+        one of the models declares, if any.
     confidence_level : float, default=0.95
         The coverage of the intervals.
     n_jobs : int, default=None
@@ -85,8 +79,10 @@ def compare_models(
         One row a ``metric`` and ``model``: the mean ``score`` with ``score_low`` and
         ``score_high``; its ``difference`` from the reference with ``ci_low`` and
         ``ci_high``; a two-sided ``p_value``; and ``p_adjusted``, by Holm's method
-        within the metric. A lower Brier score is better, and a model that predicts no
-        probabilities has none.
+        within the metric. The metrics of survival are ``concordance``, ``auc`` and
+        ``brier``; those of classes are ``auc``, ``balanced_accuracy``, ``log_loss`` and
+        ``brier``. A lower Brier score or log loss is better, and a model that predicts
+        no probabilities has neither.
 
     Examples
     --------
@@ -104,111 +100,104 @@ def compare_models(
     >>> table.query("p_adjusted < 0.05")["metric"].tolist()
     ['concordance', 'auc', 'brier']
     """
-    if not isinstance(models, Mapping) or not models:
-        raise ValueError("models must be a dict of name to estimator.")
-    names = list(models)
+    names = check_models(models, reference)
     reference = names[0] if reference is None else reference
-    check_option(reference, "reference", names)
     check_number(confidence_level, "confidence_level", 0, 1, closed=False)
-    X, y, groups = check_study(X, y, groups)
-    if times is None:
-        times = np.quantile(y["time"][y["event"]], [0.25, 0.5, 0.75])
-    horizons = as_horizons(times)
-    if (
-        not y["time"][y["event"]].min()
-        <= horizons.min()
-        <= horizons.max()
-        < y["time"].max()
-    ):
-        raise ValueError(
-            f"times must lie between the first event, {y['time'][y['event']].min():g}, "
-            f"and the end of follow-up, {y['time'].max():g}. Use the unit of y."
-        )
-    splits = make_splits(
-        EventStratifiedKFold(n_repeats=5) if cv is None else cv, X, y, groups
+    _refuse_fitted(models)
+    if strata is None:
+        strata = declared_strata(models.values(), X)
+    study = Study.of(X, y, groups, strata)
+    judge = judge_of(study, times)
+    judge.check_times()
+    splits = study.splits(cv, n_repeats=5)
+    _require_comparable_folds(study, judge, splits)
+    scores = parallel_map(
+        partial(_score_fold, models, study, judge),
+        list(enumerate(splits)),
+        n_jobs=n_jobs,
+        label="Folds",
+        verbose=verbose,
     )
-    if sum(len(test) > 1 and y["event"][test].any() for _, test in splits) < 2:
-        raise ValueError(
-            "Comparing needs two folds or more that each hold out several samples and "
-            "an event. Use EventStratifiedKFold; for leave-one-out, cross_val_risk."
-        )
-    score_fold = partial(_score_fold, models, X, y, groups, horizons)
-    scores = np.array(
-        parallel_map(score_fold, splits, n_jobs=n_jobs, label="Folds", verbose=verbose)
-    )
-    overlap = sum(len(test) / len(train) for train, test in splits) / len(splits)
+    overlap = np.mean([len(test) / len(train) for train, test in splits]).item()
 
     tables = []
-    for metric, by_fold in zip(_METRICS, scores.transpose(2, 0, 1), strict=True):
-        mean, margin, _ = _corrected_t(by_fold, overlap, confidence_level)
+    by_metric = np.transpose(scores, (2, 0, 1))
+    for metric, by_fold in zip(judge.metrics, by_metric, strict=True):
+        score = corrected_t(by_fold, overlap, confidence_level)
         gaps = by_fold - by_fold[:, [names.index(reference)]]
         gaps[:, names.index(reference)] = np.nan
-        gap, gap_margin, p_value = _corrected_t(gaps, overlap, confidence_level)
+        gap = corrected_t(gaps, overlap, confidence_level)
         columns = {
             "metric": metric,
             "model": names,
-            "score": mean,
-            "score_low": mean - margin,
-            "score_high": mean + margin,
-            "difference": gap,
-            "ci_low": gap - gap_margin,
-            "ci_high": gap + gap_margin,
-            "p_value": p_value,
-            "p_adjusted": _holm(p_value),
+            "score": score.mean,
+            "score_low": score.mean - score.margin,
+            "score_high": score.mean + score.margin,
+            "difference": gap.mean,
+            "ci_low": gap.mean - gap.margin,
+            "ci_high": gap.mean + gap.margin,
+            "p_value": gap.p_value,
+            "p_adjusted": holm(gap.p_value),
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
 
 
+def check_models(models: Any, reference: str | None) -> list[str]:
+    """Return the names of the models, of which the reference must be one."""
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError("models must be a dict of name to estimator.")
+    if reference is not None:
+        check_option(reference, "reference", list(models))
+    return list(models)
+
+
+def is_fitted(model: Any) -> bool:
+    """Say whether a model has been fitted."""
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _refuse_fitted(models: Mapping[str, Any]) -> None:
+    for name, model in models.items():
+        # A frozen model stays fitted in its clones, and is judged as it is.
+        if is_fitted(model) and not is_fitted(clone(model)):
+            raise ValueError(
+                f"Model '{name}' is fitted, but compare_models would refit it in every "
+                "fold. To judge it as it is on another cohort, use validate_models. To "
+                "cross-validate its recipe here, pass sklearn.base.clone(model)."
+            )
+
+
+def _require_comparable_folds(study: Study, judge: Judge, splits: list[Split]) -> None:
+    n_usable = sum(
+        len(set(study.group[test])) > 1 and judge.is_case(study.y[test]).any()
+        for _, test in splits
+    )
+    if n_usable < 2:
+        raise ValueError(
+            "Comparing needs two folds or more that each hold out several patients, "
+            "with an event or with every class among them. Use EventStratifiedKFold; "
+            "for leave-one-out, cross_val_risk."
+        )
+
+
 def _score_fold(
-    models: Mapping[str, Any],
-    X: Any,
-    y: NDArray,
-    groups: Any,
-    times: NDArray,
-    split: Split,
+    models: Mapping[str, Any], study: Study, judge: Judge, split: tuple[int, Split]
 ) -> NDArray:
     """Return models x metrics, with NaN where the fold cannot say."""
-    train, test = split
-    training, held_out, outcome = take_rows(X, train), take_rows(X, test), y[test]
-    scores = np.full((len(models), len(_METRICS)), np.nan)
-    for row, (name, model) in zip(scores, models.items(), strict=True):
-        try:
-            fitted = fit_clone(model, training, y[train], groups, train)
-        except Exception as error:
-            error.add_note(f"In model '{name}', holding out rows {preview(test, 3)}.")
-            raise
-        final, reaching = last_step(fitted, held_out)
-        risk, areas = predict_risk(final, reaching), []
-        if outcome["event"].any():
-            with suppress(UndefinedMetricError):
-                row[0] = concordance_index(outcome, risk)
-            for time in times:
-                with suppress(UndefinedMetricError):
-                    areas.append(time_dependent_auc(outcome, risk, time, y_train=y))
-        row[1] = np.mean(areas) if areas else np.nan
-        if predicts_survival(final) and times.max() <= y["time"][train].max():
-            survival = predict_survival(final, reaching, times)
-            row[2] = brier_score(outcome, survival, times, y_train=y).mean()
-    return scores
-
-
-def _corrected_t(by_fold: NDArray, overlap: float, level: float) -> tuple[NDArray, ...]:
-    """Return each column's mean, the half-width of its interval, and its p-value."""
-    folds = pd.DataFrame(by_fold)
-    mean, counts = folds.mean().to_numpy(), folds.count().to_numpy()
-    error = folds.std().to_numpy() * np.sqrt(1 / np.maximum(counts, 1) + overlap)
-    freedom = np.maximum(counts - 1, 1)
-    p_value = 2 * stdtr(freedom, -np.abs(mean) / np.maximum(error, 1e-12))
-    return mean, stdtrit(freedom, (1 + level) / 2) * error, p_value
-
-
-def _holm(p_values: NDArray) -> NDArray:
-    adjusted, order = (
-        p_values.copy(),
-        p_values.argsort()[: np.count_nonzero(p_values >= 0)],
-    )
-    adjusted[order] = np.maximum.accumulate(
-        p_values[order] * np.arange(len(order), 0, -1)
-    )
-    return np.minimum(adjusted, 1)
+    number, (train, test) = split
+    training = study.take(train)
+    held_out = study.take(test)
+    scores = []
+    for name, model in models.items():
+        with study.naming_fold(number, test, name):
+            fitted = Fold(model, training, held_out.X).fit()
+            prediction = judge.predict(fitted.model, fitted.held_out)
+        scores.append(
+            judge.measure(held_out.y, prediction, held_out.stratum, is_fold=True)
+        )
+    return np.array(scores)

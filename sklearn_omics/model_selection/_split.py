@@ -11,11 +11,12 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from sklearn_omics._core.folds import Split
+from sklearn_omics._core.saving import PlainState
 
 _MAX_SAMPLES = 500
 
 
-class LeavePairOut(BaseCrossValidator):
+class LeavePairOut(PlainState, BaseCrossValidator):
     """Hold out every pair of samples: n (n - 1) / 2 fits, for up to 500 samples.
 
     Both members of a pair are scored by one model, so their order is unbiased even in

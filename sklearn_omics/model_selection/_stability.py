@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from sklearn_omics._core.components import FittedComponents
-from sklearn_omics._core.folds import as_group_codes, take_rows
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics._core.messages import check_count, check_number, check_option
-from sklearn_omics._core.models import last_step
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
+from sklearn_omics._core.patients import patient_codes
+from sklearn_omics._core.study import take_rows
 from sklearn_omics._core.table import consolidated
+from sklearn_omics.model_selection._compare import is_fitted
 
 
 def component_stability(
@@ -59,7 +60,8 @@ def component_stability(
     threshold : float, default=0.7
         The correlation at which a component counts as found again.
     groups : array-like of shape (n_samples,), default=None
-        The patient of each sample. A patient's samples are drawn together.
+        The patient of each sample, where the ids do not say. A patient's samples are
+        drawn together.
     n_jobs : int, default=None
         Refits to run at once, through joblib.
     random_state : int, RandomState or Generator, default=0
@@ -90,12 +92,11 @@ def component_stability(
     check_count(n_repeats, "n_repeats")
     X = consolidated(X)
     check_same_order(X, y)
-    check_same_order(X, groups, "groups")
     y = y if y is None or isinstance(y, pd.DataFrame) else np.asarray(y)
-    if not hasattr(last_step(estimator)[0], "n_features_in_"):
+    if not is_fitted(estimator):
         estimator = clone(estimator).fit(X, y)
     reference = _weights(estimator)
-    draw = partial(_draw_rows, as_group_codes(groups, len(X)), resampling, fraction)
+    draw = partial(_draw_rows, patient_codes(X, groups), resampling, fraction)
     correlations = np.array(
         parallel_map(
             partial(_refit, clone(estimator), X, y, reference, draw),
@@ -125,7 +126,8 @@ def _weights(model: Any) -> pd.DataFrame:
 def _draw_rows(
     patient: NDArray, resampling: str, fraction: float, seed: int
 ) -> NDArray:
-    rng, n_patients = np.random.default_rng(seed), patient.max() + 1
+    rng = np.random.default_rng(seed)
+    n_patients = patient.max() + 1
     counts = np.ones(n_patients, dtype=int)
     if resampling == "bootstrap":
         counts = rng.multinomial(n_patients, counts / n_patients)
@@ -137,7 +139,8 @@ def _draw_rows(
 def _refit(
     estimator: Any, X: Any, y: Any, reference: pd.DataFrame, draw: Any, seed: int
 ) -> NDArray:
-    rows, model = draw(seed), clone(estimator)
+    rows = draw(seed)
+    model = clone(estimator)
     seeded = [name for name in model.get_params() if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(seeded, int(seed)))
     model.fit(take_rows(X, rows), None if y is None else take_rows(y, rows))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from sklearn_omics.metrics import survival_calibration
-from sklearn_omics.metrics._calibration import Calibration
+from sklearn_omics.metrics import Calibration, survival_calibration
 from sklearn_omics.plotting._base import Display
 from sklearn_omics.plotting._style import BLUE, GREY
 

@@ -11,17 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 from sksurv.compare import compare_survival
 from sksurv.nonparametric import kaplan_meier_estimator
 
+from sklearn_omics._core.follow_up import check_model_time_scale
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.models import last_step
 from sklearn_omics._core.outcome import as_outcome
-from sklearn_omics.metrics import time_dependent_auc, time_dependent_roc_curve
-from sklearn_omics.metrics._discrimination import check_predictions
-from sklearn_omics.metrics._predictions import check_model_time_scale, predict_risk
-from sklearn_omics.metrics._risk_groups import (
+from sklearn_omics._core.predictions import predict_risk
+from sklearn_omics._core.risk_groups import (
     risk_cutoffs,
     risk_groups,
     training_cutoffs,
 )
+from sklearn_omics.metrics import time_dependent_auc, time_dependent_roc_curve
+from sklearn_omics.metrics._discrimination import check_predictions
 from sklearn_omics.plotting._base import Display
 from sklearn_omics.plotting._style import BLUE, GREY, RED
 from sklearn_omics.plotting._text import state_p as format_p

@@ -30,6 +30,9 @@ def test_metrics_equal_scikit_survival(n_samples, seed, tied):
 
     harrell = peer.concordance_index_censored(y["event"], y["time"], risk)[0]
     assert_allclose(metrics.concordance_index(y, risk), harrell)
+    # At a tie, scikit-survival weighs an event by G(T), so censoring is moved after.
+    y["time"] += 1e-6 * ~y["event"]
+    times += 1e-3
     uno = peer.concordance_index_ipcw(y, y, risk, tau=times[-1])[0]
     assert_allclose(metrics.uno_concordance_index(y, risk, horizon=times[-1]), uno)
     areas = peer.cumulative_dynamic_auc(y, y, risk, times)[0]

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 
 from sklearn_omics import MultipleFactorAnalysis
-from sklearn_omics._core.folds import fit_clone
+from sklearn_omics._core.study import Study
 from sklearn_omics.metrics import concordance_scorer
 from sklearn_omics.model_selection import EventStratifiedKFold, compare_models
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression
@@ -59,7 +59,7 @@ def test_a_search_inside_a_pipeline_keeps_patients_whole(study):
         np.arange(80) % 40,
     )
     pipeline = make_pipeline(MultipleFactorAnalysis(2), search)
-    fitted = fit_clone(pipeline, study.X, study.y, patient, np.arange(80))
+    fitted = Study.of(study.X, study.y, patient).fit(pipeline)
     assert all(
         set(patient[train]).isdisjoint(patient[test]) for train, test in fitted[-1].cv
     )
@@ -67,4 +67,4 @@ def test_a_search_inside_a_pipeline_keeps_patients_whole(study):
 
 def test_a_failing_model_is_named(study):
     with pytest.raises(ValueError, match="In model 'plain'"):
-        compare_models({"plain": CoxRegression()}, study.X, study.y)
+        compare_models({"plain": CoxRegression(alpha=0)}, study.X, study.y)
