@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import (
     Blocks,
     bare_names,
+    prefix_blocks,
     resolve_blocks,
     show_both_kinds,
 )
+from sklearn_omics._core.covariates import covariate_columns
+from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.linalg import Standardized, chunks, column_moments, reciprocal
 from sklearn_omics._core.messages import check_count, check_number, preview
+from sklearn_omics._core.patients import has_repeats, mean_by_patient, patient_codes
 from sklearn_omics._core.table import Table
 from sklearn_omics._core.transformer import Selector, best_features
 
@@ -26,14 +30,17 @@ class SelectCisCorrelated(Selector):
     """Keep, in two blocks, the genes whose two measurements correlate most.
 
     Genes are paired by name, and ranked by their signed Pearson correlation over the
-    training samples that have both values. Other blocks pass through.
+    training patients that have both values; a patient's samples are averaged. A gene
+    that under half as many patients have as the best-covered one is ranked by the
+    correlation that would be as significant in that half. Covariates and other blocks
+    pass through.
 
     Parameters
     ----------
     k : int or None, default=100
-        The most genes to keep; each has a column in both blocks.
+        The largest number of genes to keep; each has a column in both blocks.
     min_correlation : float, default=None
-        Keep only genes that reach this.
+        Keep only the genes whose correlation reaches this.
     block : pair of str, default=None
         The two blocks. By default, the two that share feature names.
 
@@ -73,49 +80,46 @@ class SelectCisCorrelated(Selector):
             check_count(self.k, "k")
         if self.min_correlation is not None:
             check_number(self.min_correlation, "min_correlation", -1, 1)
-        names = bare_names(table.names)
-        first, second = self._pair(resolve_blocks(self.block, table), names).values()
-        if table.columns is None and len(first) == len(second):
-            twins = np.arange(len(first))  # an array's blocks pair by position
-        else:
-            twins = pd.Index(names[second]).get_indexer(names[first])
-        pairs = np.array([first[twins >= 0], second[twins[twins >= 0]]])
-        if not pairs.size:
-            raise ValueError(
-                "The two blocks share no feature name. "
-                + show_both_kinds(names[first], names[second])
-            )
+        first, second = self._two_blocks(table).values()
+        pairs = _pair_genes(table, first, second)
         table.take(pairs.ravel()).require_numeric("SelectCisCorrelated")
-        scores = np.concatenate(
-            [
-                _correlations(*(table.values[:, side] for side in pairs[:, part]))
-                for part in chunks(pairs.shape[1], table.shape[0])
-            ]
-        )
-        self.correlations_ = pd.Series(scores, names[pairs[0]], name="correlation")
-        if np.isnan(scores).all():
+        correlations, n_patients = _correlate_pairs(table, pairs)
+        genes = bare_names(table.names)[pairs[0]]
+        self.correlations_ = pd.Series(correlations, genes, name="correlation")
+        if np.isnan(correlations).all():
             raise ValueError(
-                "No gene has a correlation: it needs three samples or more in which "
+                "No gene has a correlation: it needs three patients or more in which "
                 "both blocks are observed and vary."
             )
+        scores = _discount_scarce_genes(correlations, n_patients)
         if self.min_correlation is not None:
-            scores = np.where(scores >= self.min_correlation, scores, np.nan)
-        if not len(chosen := best_features(scores, self.k or len(scores))):
+            scores = np.where(correlations >= self.min_correlation, scores, np.nan)
+        chosen = best_features(scores, self.k or len(scores))
+        if not len(chosen):
             raise ValueError(
                 "No gene was selected, which empties both blocks: the best correlation "
                 f"is {self.correlations_.max():.2f}. Lower min_correlation."
             )
         support = np.ones(table.shape[1], dtype=bool)
-        support[first] = support[second] = False
+        support[first] = False
+        support[second] = False
         support[pairs[:, chosen]] = True
         return support
 
-    def _pair(self, blocks: Blocks, names: NDArray) -> Blocks:
-        if self.block is None and len(blocks) > 2:
-            repeated = pd.Index(names).duplicated(keep=False)
+    def _two_blocks(self, table: Table) -> Blocks:
+        if self.block is not None:
+            blocks = resolve_blocks(self.block, table)
+        else:
+            # A covariate may be named after a gene, as the status of TP53 is.
+            covariates = covariate_columns(table, ask=None)
             blocks = {
-                name: part for name, part in blocks.items() if repeated[part].any()
+                name: positions
+                for name, positions in prefix_blocks(table.columns).items()
+                if positions[0] not in covariates
             }
+            blocks = blocks or resolve_blocks(None, table)
+            if len(blocks) > 2:
+                blocks = _sharing_names(blocks, bare_names(table.names))
         if len(blocks) != 2:
             raise ValueError(
                 f"Expected two blocks with the same genes, but found {len(blocks)}: "
@@ -124,13 +128,74 @@ class SelectCisCorrelated(Selector):
         return blocks
 
 
-def _correlations(first: NDArray, second: NDArray) -> NDArray:
-    missing, units = np.isnan(first + second), []
-    for values in (np.where(missing, np.nan, side) for side in (first, second)):
-        moments = column_moments(values)
-        units.append(
-            Standardized(values, moments.mean, reciprocal(moments.std)).dense()
+def _sharing_names(blocks: Blocks, names: NDArray) -> Blocks:
+    """Keep the blocks that have a feature name in common with another."""
+    columns = np.concatenate(list(blocks.values()))
+    is_shared = np.zeros(len(names), dtype=bool)
+    is_shared[columns] = pd.Index(names[columns]).duplicated(keep=False)
+    return {
+        name: positions
+        for name, positions in blocks.items()
+        if is_shared[positions].any()
+    }
+
+
+def _pair_genes(table: Table, first: NDArray, second: NDArray) -> NDArray:
+    """Return each gene's column in the first block, over its column in the second."""
+    if table.columns is None and len(first) == len(second):
+        return np.array([first, second])  # An array's blocks pair by position.
+    names = bare_names(table.names)
+    twins = pd.Index(names[second]).get_indexer(names[first])
+    # The matcher knows other spellings, and is slower, so it gets what is left.
+    unpaired = np.flatnonzero(twins < 0)
+    if len(unpaired):
+        free = np.setdiff1d(np.arange(len(second)), twins)
+        matcher = GeneMatcher(table.names[second[free]])
+        genes, found = matcher.pairs(names[first[unpaired]])
+        twins[unpaired[genes]] = free[found]
+    is_paired = twins >= 0
+    if not is_paired.any():
+        raise ValueError(
+            "The two blocks share no feature name. "
+            + show_both_kinds(names[first], names[second])
         )
-    counts = len(missing) - missing.sum(axis=0)
-    usable = (counts >= _MIN_PAIRS) & units[0].any(axis=0) & units[1].any(axis=0)
-    return np.einsum("ij,ij->j", *units) / np.where(usable, counts, np.nan)
+    return np.array([first[is_paired], second[twins[is_paired]]])
+
+
+def _correlate_pairs(table: Table, pairs: NDArray) -> tuple[NDArray, NDArray]:
+    """Return each pair's correlation, and the number of patients that it rests on."""
+    patient = patient_codes(table)
+    values = table.values
+    if has_repeats(patient):
+        values = mean_by_patient(values, patient)
+    correlations = np.empty(pairs.shape[1])
+    counts = np.empty(pairs.shape[1])
+    for genes in chunks(pairs.shape[1], len(values)):
+        first = values[:, pairs[0, genes]]
+        second = values[:, pairs[1, genes]]
+        missing = np.isnan(first + second)
+        first = _standardize(first, missing)
+        second = _standardize(second, missing)
+        counts[genes] = len(values) - missing.sum(axis=0)
+        usable = (counts[genes] >= _MIN_PAIRS) & first.any(axis=0) & second.any(axis=0)
+        products = np.einsum("ij,ij->j", first, second)
+        correlations[genes] = products / np.where(usable, counts[genes], np.nan)
+    return correlations, counts
+
+
+def _standardize(values: NDArray, missing: NDArray) -> NDArray:
+    values = np.where(missing, np.nan, values)
+    moments = column_moments(values)
+    return Standardized(values, moments.mean, reciprocal(moments.std)).dense()
+
+
+def _discount_scarce_genes(correlations: NDArray, n_patients: NDArray) -> NDArray:
+    """Shrink correlations among few patients, which are often large by chance.
+
+    Fisher's z has a variance of 1 / (n - 3), and keeps its ratio to its SD.
+    """
+    enough = max(n_patients.max() / 2, _MIN_PAIRS + 1)
+    shrinkage = np.sqrt(np.maximum(n_patients - 3, 0) / (enough - 3))
+    fisher_z = np.arctanh(correlations.clip(-0.999, 0.999))
+    is_scarce = n_patients < n_patients.max() / 2
+    return np.where(is_scarce, np.tanh(fisher_z * shrinkage), correlations)

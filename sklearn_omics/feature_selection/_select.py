@@ -3,42 +3,72 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import as_list, block_columns
+from sklearn_omics._core.blocks import (
+    as_list,
+    block_columns,
+    prefix_blocks,
+    select_columns,
+)
+from sklearn_omics._core.covariates import covariate_columns
+from sklearn_omics._core.hooks import CovariatesMixin
 from sklearn_omics._core.linalg import column_moments
-from sklearn_omics._core.messages import check_count, check_number, check_option
+from sklearn_omics._core.messages import (
+    check_count,
+    check_number,
+    check_option,
+    preview,
+)
+from sklearn_omics._core.patients import (
+    first_rows,
+    has_repeats,
+    mean_by_patient,
+    patient_codes,
+)
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
-from sklearn_omics._core.transformer import Selector, best_features
+from sklearn_omics._core.transformer import Selector
+from sklearn_omics.feature_selection._cyber_t import cyber_t_score
+from sklearn_omics.feature_selection._sam import sam_score
+from sklearn_omics.feature_selection._scores import cox_score, variance_score
 
 _DEFAULT_K = 10
+# These deal with gaps and with a patient's several samples themselves.
+_OUR_SCORES = (cox_score, cyber_t_score, sam_score, variance_score)
 
 
-class SelectFeatures(Selector):
-    """Keep the features with the best univariate scores.
+class SelectFeatures(CovariatesMixin, Selector):
+    """Keep the features with the smallest p-values, or else the highest scores.
 
     Unlike scikit-learn's selectors, it accepts NaN, keeps a DataFrame's names and can
-    work within blocks. Categorical columns pass through; constant ones never do.
+    work within blocks. Covariates and categorical columns pass through unscored.
+    Constant features are dropped.
 
     Parameters
     ----------
     score_func : callable
         ``score_func(X, y)`` returns scores, or scores and p-values, such as
-        :func:`cox_score` or scikit-learn's ``f_classif``. Functions from other
-        libraries get the training means in place of missing values.
+        :func:`cox_score` or scikit-learn's ``f_classif``. Any function but ours
+        gets an array, with the training means in place of missing values and a
+        patient's samples of the same outcome averaged.
     k : int, default=None
         Keep at most this many. With neither `k` nor `alpha`, ten.
     alpha : float, default=None
         Keep only features with a p-value under this.
     block : str or list of str, default=None
         Select within this block, or within each of these, and pass the others
-        through. By default all columns compete.
+        through. By default all features compete.
     adjust : {None, "fdr"}, default=None
         With ``"fdr"``, `alpha` is a false discovery rate (Benjamini-Hochberg).
+    covariates : str or list, default=None
+        Blocks or columns to pass through, beside a block named ``clin``, ``clinical``,
+        ``covar`` or ``covariates``. Name here whatever a later step treats as one.
 
     Attributes
     ----------
@@ -71,20 +101,42 @@ class SelectFeatures(Selector):
         alpha: float | None = None,
         block: Any = None,
         adjust: str | None = None,
+        covariates: Any = None,
     ) -> None:
         self.score_func = score_func
         self.k = k
         self.alpha = alpha
         self.block = block
         self.adjust = adjust
+        self.covariates = covariates
+
+    def get_covariate_columns(self) -> NDArray[np.intp]:
+        """Say which columns were passed through as covariates.
+
+        Returns
+        -------
+        ndarray of int
+            Their positions in the input.
+        """
+        self._check_fitted()
+        return self._covariate_columns_
 
     def _select(self, table: Table, y: Any) -> NDArray[np.bool_]:
         self._check_parameters()
-        self.scores_, self.pvalues_ = np.full((2, table.shape[1]), np.nan)
+        self._covariate_columns_ = self._find_covariates(table)
+        is_candidate = table.is_numeric
+        is_candidate[self._covariate_columns_] = False
+        self.scores_ = np.full(table.shape[1], np.nan)
+        self.pvalues_ = np.full(table.shape[1], np.nan)
         support = np.ones(table.shape[1], dtype=bool)
         for block in as_list(self.block):
             positions = block_columns(block, table)
-            positions = positions[table.is_numeric[positions]]
+            positions = positions[is_candidate[positions]]
+            if not len(positions):
+                raise ValueError(
+                    "There is no feature to select among: every column is categorical "
+                    "or a covariate. To select covariates, name their block in block=."
+                )
             support[positions] = False
             self._score(table.take(positions), positions, y)
             chosen = positions[self._choose(positions)]
@@ -96,19 +148,33 @@ class SelectFeatures(Selector):
             support[chosen] = True
         return support
 
+    def _find_covariates(self, table: Table) -> NDArray[np.intp]:
+        if self.block is None:
+            covariates = covariate_columns(table, self.covariates)
+            if self.covariates is None:
+                _ask_about_mixed_blocks(table, covariates)
+            return covariates
+        # Whoever names a clinical block in block= means to select within it.
+        by_name = covariate_columns(table, ask=None)
+        passed = np.setdiff1d(by_name, block_columns(self.block, table))
+        return np.union1d(passed, select_columns(self.covariates, table, "covariates"))
+
     def _score(self, table: Table, positions: NDArray, y: Any) -> None:
         moments = column_moments(table.values, complete=table.complete)
-        if not (varying := (moments.std > 0).nonzero()[0]).size:
+        varying = np.flatnonzero(moments.std > 0)
+        if not len(varying):
             return
-        table, positions = table.take(varying), positions[varying]
-        function = getattr(self.score_func, "func", self.score_func)
-        if getattr(function, "__module__", "").startswith("sklearn_omics."):
-            result = self.score_func(table, y)
+        table = table.take(varying)
+        positions = positions[varying]
+        function = self.score_func
+        if (
+            function.func if isinstance(function, partial) else function
+        ) in _OUR_SCORES:
+            result = function(table, y)
         else:
-            filled = np.where(
-                np.isnan(table.values), moments.mean[varying], table.values
-            )
-            result = self.score_func(filled, y)
+            values, outcome = _one_row_a_patient(table, y)
+            filled = np.where(np.isnan(values), moments.mean[varying], values)
+            result = function(filled, outcome)
         if isinstance(result, tuple):
             self.scores_[positions], self.pvalues_[positions] = result
         elif self.alpha is None:
@@ -117,13 +183,16 @@ class SelectFeatures(Selector):
             raise ValueError("alpha needs p-values, and score_func gives none. Use k.")
 
     def _choose(self, positions: NDArray) -> NDArray:
-        scores, p_values = self.scores_[positions], self.pvalues_[positions]
+        scores = self.scores_[positions]
+        p_values = self.pvalues_[positions]
+        # Scores order the features whose p-values are tied, or absent.
+        ranking = np.lexsort((-scores, p_values))
+        ranking = ranking[~np.isnan(scores[ranking])]
         if self.alpha is None:
-            return best_features(scores, self.k or _DEFAULT_K)
+            return ranking[: self.k or _DEFAULT_K]
         if self.adjust:
             p_values = adjust_p_values(p_values)
-        scores = np.where(p_values < self.alpha, scores, np.nan)
-        return best_features(scores, self.k or len(scores))
+        return ranking[p_values[ranking] < self.alpha][: self.k]
 
     def _check_parameters(self) -> None:
         if not callable(self.score_func):
@@ -136,3 +205,33 @@ class SelectFeatures(Selector):
         if self.alpha is not None:
             check_number(self.alpha, "alpha", 0, 1)
         check_option(self.adjust, "adjust", (None, "fdr"))
+
+
+def _ask_about_mixed_blocks(table: Table, covariates: NDArray) -> None:
+    """Refuse to thin out a block that looks clinical, by its text beside numbers."""
+    if not table.levels:
+        return
+    for name, positions in prefix_blocks(table.columns).items():
+        is_numeric = table.is_numeric[np.setdiff1d(positions, covariates)]
+        if is_numeric.any() and not is_numeric.all():
+            raise ValueError(
+                f"Block '{name}' has text beside numbers such as "
+                f"{preview(table.names[positions[is_numeric]][:2])}, so it may hold "
+                f"covariates. Pass covariates='{name}' to keep it whole, or "
+                "covariates=[] to select among its numbers too."
+            )
+
+
+def _one_row_a_patient(table: Table, y: Any) -> tuple[NDArray, Any]:
+    """Average the samples that share both their patient and their outcome."""
+    patient = patient_codes(table)
+    if y is None or not has_repeats(patient):
+        return table.values, y
+    outcomes = pd.DataFrame(np.asarray(y))
+    keys = [patient, *(column for _, column in outcomes.items())]
+    unit = outcomes.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+    rows = first_rows(unit)
+    kept = (
+        y.iloc[rows] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[rows]
+    )
+    return mean_by_patient(table.values, unit), kept

@@ -11,7 +11,7 @@ from sklearn_omics.preprocessing._segmentation._estimator import (
     CircularBinarySegmentation,
 )
 from sklearn_omics.preprocessing._signatures import SignatureScorer
-from sklearn_omics.preprocessing._wavelet._estimator import WaveletDenoiser
+from sklearn_omics.preprocessing._wavelet import WaveletDenoiser
 
 __all__ = [
     "CircularBinarySegmentation",

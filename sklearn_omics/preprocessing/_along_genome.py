@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.genome import Loci
+from sklearn_omics._core.genome_order import require_genome_order
 from sklearn_omics._core.linalg import as_slice
 from sklearn_omics._core.table import Table
 from sklearn_omics._core.transformer import BlockTransformer
@@ -28,12 +29,14 @@ class GenomeTransformer(BlockTransformer):
     def _fit(self, table: Table, y: Any) -> None:
         self._check_parameters()
         if self.positions is None:
+            require_genome_order(table, type(self).__name__)
             self.loci_ = Loci.in_given_order(table.shape[1])
         else:
             self.loci_ = Loci.find(self.positions, table.names)
 
     def _transform(self, table: Table) -> NDArray:
-        columns, values = as_slice(self.loci_.features), table.values.copy()
+        columns = as_slice(self.loci_.features)
+        values = table.values.copy()
         ordered = table.values[:, columns]
         values[:, columns] = np.where(
             np.isnan(ordered), np.nan, self._transform_ordered(ordered)

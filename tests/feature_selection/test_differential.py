@@ -14,6 +14,8 @@ from sklearn_omics.feature_selection import (
     sam_test,
 )
 
+both = pytest.mark.parametrize("test", [cyber_t_test, sam_test])
+
 
 def two_classes(seed, n_changed=100, n_samples=16, n_features=1000):
     """Genes whose SDs vary, and fall with the mean. The first ones differ by class."""
@@ -88,5 +90,90 @@ def test_scores_suit_both_selectors_and_constant_genes(score):
     assert score(X, y)[0][-1] == 0
     for selector in (SelectKBest(score, k=20), SelectFeatures(score, k=20)):
         assert selector.fit(X, y).get_support(indices=True).max() < 100
-    with pytest.raises(ValueError, match="two classes"):
-        score(X, np.arange(16) % 3)
+    with pytest.raises(ValueError, match="two classes of at least two patients"):
+        score(X, np.arange(16) > 0)
+
+
+def subtypes(seed=0):
+    """Draw four unequal classes, of which the first three have a marker each."""
+    labels = pd.Series(np.repeat(list("ABCD"), [20, 12, 7, 6])).rename("p{}".format)
+    X = pd.DataFrame(np.random.default_rng(seed).normal(size=(45, 200)), labels.index)
+    for gene, name in enumerate("ABC"):
+        X.loc[labels == name, gene] += 4
+    return X.add_prefix("g"), labels
+
+
+@both
+def test_each_of_several_classes_is_set_against_the_rest(test):
+    X, labels = subtypes()
+    table = test(X, labels)
+    assert table.index.names == ["class", "feature"]
+    markers = table.query("p_adjusted < 0.05 and statistic > 0").index
+    assert markers.tolist() == [("A", "g0"), ("B", "g1"), ("C", "g2")]
+    assert_allclose(table.loc["B", "statistic"], test(X, labels == "B")["statistic"])
+    assert set(table.loc["B", "contrast"]) == {"B - rest"}
+    assert_allclose(
+        table["p_adjusted"], stats.false_discovery_control(table["p_value"])
+    )
+
+
+@pytest.mark.parametrize("score", [cyber_t_score, sam_score])
+def test_a_selector_takes_several_classes_and_one_of_a_single_patient(score):
+    X, labels = subtypes()
+    labels.iloc[-1] = "E"
+    with pytest.warns(UserWarning, match="'E' have one patient only"):
+        selector = SelectFeatures(score, k=3).fit(X, labels)
+    assert selector.get_feature_names_out().tolist() == ["g0", "g1", "g2"]
+
+
+@both
+def test_classes_are_matched_by_id(test):
+    X, labels = subtypes()
+    expected = test(X, labels)
+    pd.testing.assert_frame_equal(test(X, labels[::-1]), expected)
+    pd.testing.assert_frame_equal(test(X[::-1], labels), expected)
+    in_a_column = labels[::-1].rename_axis("patient").reset_index()
+    pd.testing.assert_frame_equal(test(X, in_a_column), expected)
+
+
+@both
+def test_a_second_sample_of_each_patient_adds_no_evidence(test):
+    X, labels = subtypes()
+    twice = X.index.repeat(2)
+    pd.testing.assert_frame_equal(test(X.loc[twice], labels[twice]), test(X, labels))
+
+
+def test_pairs_of_tumour_and_normal_are_shuffled_within_patients():
+    rng = np.random.default_rng(0)
+    ids = [f"TCGA-AA-{case:04d}-{kind}" for case in range(12) for kind in ("01", "11")]
+    is_tumour = np.arange(24) % 2 == 0
+    X = 3 * rng.normal(size=(12, 300)).repeat(2, axis=0) + rng.normal(size=(24, 300))
+    X[is_tumour, :20] += 3
+    found = sam_test(pd.DataFrame(X, ids), is_tumour)["p_adjusted"] < 0.05
+    assert found[:20].sum() >= 16
+    assert found[20:].sum() <= 3
+    assert (sam_test(X, is_tumour)["p_adjusted"] < 0.05).sum() < 5
+
+
+@both
+def test_two_carriers_in_a_small_class_are_no_discovery(test):
+    rng = np.random.default_rng(0)
+    X = (rng.random((200, 1000)) < 0.01).astype(float)
+    assert test(X, np.arange(200) < 20)["p_adjusted"].min() > 0.05
+
+
+def test_cyber_t_uses_the_samples_that_each_gene_has():
+    X, y = two_classes(0, n_changed=4, n_features=40)
+    gapped = np.vstack([X, np.full((2, 40), np.nan)])
+    table = cyber_t_test(gapped, np.append(y, [0, 1]), window=8)
+    assert_allclose(table["statistic"], cyber_t_test(X, y, window=8)["statistic"])
+
+
+def test_a_written_table_says_what_was_compared():
+    X, y = two_classes(0)
+    table = sam_test(X, np.array(["normal", "tumour"])[y], false_calls="median")
+    assert set(table["contrast"]) == {"tumour - normal"}
+    assert set(table["s0"]) == {table.attrs["s0"]}
+    assert (table["q_value"] <= table["p_adjusted"] + 0.02).all()
+    with pytest.warns(UserWarning, match="look unlogged"):
+        assert sam_test(2**X, y)["fold_change"].isna().all()

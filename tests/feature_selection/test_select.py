@@ -1,10 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, stats
 from sklearn.feature_selection import SelectFdr, SelectKBest, f_classif
 from sksurv.datasets import load_whas500
+from sksurv.util import Surv
 
+from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.feature_selection import SelectFeatures, cox_score, variance_score
 from sklearn_omics.survival import CoxRegression
@@ -35,9 +40,9 @@ def test_cox_score_holds_its_level_with_gaps_and_constants():
 
 def test_selection_equals_scikit_learn(study):
     X, labels = study.X, study.factors[0] > 0
-    best = SelectKBest(cox_score, k=7).fit(X, study.y)
+    best = SelectKBest(f_classif, k=7).fit(X, labels)
     assert_array_equal(
-        SelectFeatures(cox_score, k=7).fit(X, study.y).support_, best.get_support()
+        SelectFeatures(f_classif, k=7).fit(X, labels).support_, best.get_support()
     )
     ours = SelectFeatures(f_classif, alpha=0.01, adjust="fdr").fit(X, labels)
     assert_array_equal(
@@ -62,3 +67,77 @@ def test_an_emptied_block_and_misordered_labels_are_refused(study):
         SelectFeatures(cox_score, alpha=1e-200, block="cna").fit(study.X, study.y)
     with pytest.raises(ValueError, match="same order"):
         SelectFeatures(f_classif).fit(study.X, (study.risk > 0)[::-1])
+
+
+def survival(rng, log_hazard):
+    death = rng.exponential(np.exp(-log_hazard))
+    loss = rng.exponential(size=len(death))
+    return Surv.from_arrays(death <= loss, np.minimum(death, loss))
+
+
+@given(
+    seed=st.integers(0, 999),
+    kind=st.sampled_from(["normal", "skewed", "rare"]),
+    ties=st.sampled_from(["efron", "breslow"]),
+)
+def test_p_values_come_from_the_corrected_likelihood_ratio(seed, kind, ties):
+    rng = np.random.default_rng(seed)
+    normal = rng.normal(size=(60, 30))
+    X = {"normal": normal, "skewed": np.exp(2 * normal), "rare": normal > 1.8}[kind]
+    X = X[:, X.std(axis=0) > 0].astype(float)
+    y = survival(rng, normal[:, :3].sum(axis=1))
+    y["time"] = y["time"].round(1)
+    statistic, p_values = cox_score(X, y, ties=ties)
+    risk_sets = RiskSets(y["event"], y["time"], ties=ties)
+    for column in np.flatnonzero(statistic > 3)[:3]:
+        values = stats.zscore(X[risk_sets.order, column])
+        best = optimize.minimize_scalar(
+            lambda beta, values=values: -risk_sets.sums(beta * values).log_likelihood,
+            bounds=(-30, 30),
+        )
+        correction = 1 + np.mean(values**4) / 180 + 1 / y["event"].sum()
+        found = stats.chi2.isf(p_values[column], 1) * correction
+        null = risk_sets.sums(0 * values).log_likelihood
+        assert found == pytest.approx(-2 * (best.fun + null), abs=5e-3)
+
+
+def test_null_mutations_are_neither_discovered_nor_ranked_first():
+    rng = np.random.default_rng(0)
+    X = (rng.random((200, 5000)) < 0.01).astype(float)
+    X[:, 0] = rng.normal(size=200)
+    y = survival(rng, 0.5 * X[:, 0])
+    assert cox_score(X, y)[0].argmax() != 0
+    for selector in (
+        SelectFeatures(cox_score, alpha=0.05, adjust="fdr"),
+        SelectFeatures(cox_score, k=1),
+    ):
+        assert selector.fit(X, y).get_support(indices=True).tolist() == [0]
+
+
+@pytest.mark.parametrize("score", [cox_score, f_classif, lambda X, y: cox_score(X, y)])
+def test_a_patient_counts_once(study, score):
+    y = np.array(study.risk > 0 if score is f_classif else study.y)
+    once = SelectFeatures(score).fit(study.X, y)
+    rows = np.append(np.arange(80), np.arange(0, 80, 2))
+    repeated = SelectFeatures(score).fit(study.X.iloc[rows], y[rows])
+    assert_allclose(repeated.pvalues_, once.pvalues_)
+
+
+def test_covariates_are_neither_scored_nor_dropped():
+    data = make_multiomics(clinical=True, random_state=0)
+    selector = SelectFeatures(variance_score, k=3).fit(data.X)
+    assert selector.get_feature_names_out()[3:].tolist() == ["clin:age", "clin:stage"]
+    assert np.isnan(selector.scores_[selector.get_covariate_columns()]).all()
+
+    X = data.X.rename(columns=lambda name: name.replace("clin:", "patient:"))
+    with pytest.raises(ValueError, match="covariates='patient'"):
+        SelectFeatures(cox_score, k=3).fit(X, data.y)
+    declared = SelectFeatures(cox_score, k=3, covariates="patient").fit(X, data.y)
+    assert declared.transform(X).columns[3:].tolist() == X.columns[-2:].tolist()
+
+
+def test_a_clinical_block_is_thinned_only_when_it_is_named(study):
+    X = study.X.rename(columns=lambda name: name.replace("cna:", "clin:"))
+    assert SelectFeatures(variance_score, k=3).fit(X).support_.sum() == 3 + 40
+    within = SelectFeatures(variance_score, k=3, block="clin")
+    assert within.fit(X).support_.sum() == 60 + 3

@@ -1,10 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
-from sklearn_omics.datasets import make_amplicons
-from sklearn_omics.feature_selection import SelectCisCorrelated
 from sklearn_omics.preprocessing import CopyNumberDiscretizer, FoldChangeDiscretizer
 
 
@@ -40,18 +38,3 @@ def test_copy_number_takes_more_cuts():
 def test_data_on_the_wrong_scale_are_refused(step, level, message):
     with pytest.raises(ValueError, match=message):
         step.fit(level + np.random.default_rng(0).random((30, 40)))
-
-
-def test_cis_correlations_use_the_samples_with_both_values():
-    data = make_amplicons(40, noise=0.05, random_state=0)
-    X = data.X.mask(np.random.default_rng(0).random(data.X.shape) < 0.1).iloc[:, :0:-1]
-    selector = SelectCisCorrelated(30).fit(X.assign(**{"clin:age": 60.0}))
-    for gene in ("gene1", "gene700"):
-        assert_allclose(
-            selector.correlations_[gene], X[f"expr:{gene}"].corr(X[f"cna:{gene}"])
-        )
-    names = pd.Series(selector.get_feature_names_out()).str.partition(":")
-    assert names[0].value_counts().to_dict() == {"cna": 30, "expr": 30, "clin": 1}
-    assert set(names[2]) - {"age"} == set(selector.correlations_.nlargest(30).index)
-    with pytest.raises(ValueError, match="Lower min_correlation"):
-        SelectCisCorrelated(min_correlation=1).fit(X)

@@ -128,3 +128,17 @@ def test_planted_segments_are_found_for_each_sample_alone():
         cbs.segments(X).groupby("sample", sort=False)["n_probes"].sum(),
         X.count(axis=1).drop("patient1"),
     )
+
+
+def test_chromosome_23_is_x_and_probes_come_in_genome_order():
+    X = pd.DataFrame([np.repeat([0.0, 1.0], 10)], ["a"]).add_prefix("probe")
+    positions = pd.DataFrame(
+        {"chromosome": np.repeat(["23", "chr2"], 10), "position": range(20)}, X.columns
+    )
+    cbs = CircularBinarySegmentation(positions).fit(X)
+    segments = cbs.segments(X)
+    assert segments["chromosome"].tolist() == ["2", "X"]
+    assert segments["segment_mean"].tolist() == [1, 0]
+    probes = cbs.probes(X)
+    assert probes["position"].tolist() == [*range(10, 20), *range(10)]
+    assert_array_equal(probes["value"], X.loc["a", probes.index])

@@ -1,12 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import median_filter
+from sklearn.base import clone
 
 from sklearn_omics.datasets import make_amplicons
-from sklearn_omics.preprocessing import WaveletDenoiser
+from sklearn_omics.preprocessing import CircularBinarySegmentation, WaveletDenoiser
 
 both = pytest.mark.parametrize("wavelet", ["haar", "spline"])
 
@@ -75,3 +77,17 @@ def test_a_segmented_row_is_unchanged():
 def test_blocks_are_never_mixed():
     with pytest.raises(ValueError, match="block='expr'"):
         WaveletDenoiser().fit(make_amplicons(random_state=0).X)
+
+
+@pytest.mark.parametrize("step", [WaveletDenoiser(), CircularBinarySegmentation()])
+def test_named_genes_need_positions_and_an_array_counts_as_ordered(step):
+    X = make_amplicons(4, random_state=0).copy_number.iloc[:, :60]
+    entrez_ids = X.set_axis(7157 + 3 * np.arange(60), axis=1)
+    for named in (X, entrez_ids):
+        with pytest.raises(ValueError, match="Pass positions="):
+            clone(step).fit(named)
+    expected = clone(step).fit_transform(X.to_numpy())
+    assert_array_equal(clone(step).fit_transform(pd.DataFrame(X.to_numpy())), expected)
+    in_order = pd.DataFrame({"chromosome": 1, "position": range(60)}, X.columns)
+    remedy = clone(step).set_params(positions=in_order)
+    assert_array_equal(remedy.fit_transform(X), expected)

@@ -10,13 +10,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import as_list, covered, named_covariates, resolve_blocks
+from sklearn_omics._core.blocks import (
+    as_list,
+    covered,
+    named_covariates,
+    resolve_blocks,
+)
 from sklearn_omics._core.hooks import LinearForm
 from sklearn_omics._core.linalg import Standardized, as_slice, chunks, column_moments
 from sklearn_omics._core.linear import not_linear
 from sklearn_omics._core.messages import check_count, check_option, preview
 from sklearn_omics._core.parallel import progress
 from sklearn_omics._core.table import Table
+from sklearn_omics._core.wavelets import WAVELETS, denoise_rows
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
     report_constant_blocks,
@@ -25,7 +31,6 @@ from sklearn_omics.decomposition._base import (
 from sklearn_omics.decomposition._shaving._gsvd import gsvd
 from sklearn_omics.decomposition._shaving._order import loci_to_denoise
 from sklearn_omics.decomposition._shaving._solver import Shave, Shaver, composed_weights
-from sklearn_omics.preprocessing._wavelet._solver import WAVELETS, denoise_rows
 
 # Loadings average the samples' noise away, so they bear coarser wavelets than a sample.
 _LOADING_LEVELS = 5

@@ -15,7 +15,7 @@ from sklearn_omics._core.messages import check_count, check_number, check_option
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.table import Table
 from sklearn_omics.preprocessing._along_genome import GenomeTransformer
-from sklearn_omics.preprocessing._segmentation._solver import Segmenter
+from sklearn_omics.preprocessing._segmentation._solver import Segmenter, Segments
 
 _MAX_EXCEEDANCES = 1000
 
@@ -31,11 +31,12 @@ class CircularBinarySegmentation(GenomeTransformer):
     ----------
     positions : DataFrame, default=None
         By probe: ``chromosome``, and ``position`` or ``start`` and ``end``. Probes that
-        it lacks pass through. Without it, the columns are one chromosome.
+        it lacks pass through. Named probes need it; the columns of an array count as
+        one chromosome, in their order.
     alpha : float, default=0.01
         The level at which a segment is split.
     n_permutations : int, default=10000
-        The most shuffles for one test.
+        The largest number of shuffles in one test.
     smooth : bool, default=False
         First pull in single probes that lie four SDs beyond all their neighbours.
     undo_sd : float, default=None
@@ -44,7 +45,7 @@ class CircularBinarySegmentation(GenomeTransformer):
     block : str, default=None
         Segment this block, and pass the others through.
     n_jobs : int, default=None
-        Samples to segment at once, through joblib.
+        The number of samples to segment at once, through joblib.
     verbose : bool, default=False
         Show progress.
     random_state : int, RandomState or Generator, default=0
@@ -107,26 +108,49 @@ class CircularBinarySegmentation(GenomeTransformer):
             ``sample``, ``chromosome``, ``start``, ``end``, ``n_probes`` and
             ``segment_mean``. Without positions, probes are numbered from one.
         """
-        table, loci = self._own_block(self._read(X)), self.loci_
-        found = self._segment(table.values[:, as_slice(loci.features)])
-        first = np.concatenate([probes[bounds[:-1]] for probes, bounds, _ in found])
-        last = np.concatenate([probes[bounds[1:] - 1] for probes, bounds, _ in found])
+        table = self._own_block(self._read(X))
+        loci = self.loci_
+        by_sample = self._segment(table.values[:, as_slice(loci.features)])
+        first = np.concatenate([found.first_probes for found in by_sample])
+        last = np.concatenate([found.last_probes for found in by_sample])
         span = np.array([loci.start[first], loci.end[last]])
-        span = span.astype(np.int64) if (span % 1 == 0).all() else span
+        if (span % 1 == 0).all():
+            span = span.astype(np.int64)
+        n_segments = [len(found.means) for found in by_sample]
         return pd.DataFrame(
             {
-                "sample": table.samples.repeat([len(means) for *_, means in found]),
+                "sample": table.samples.repeat(n_segments),
                 "chromosome": loci.chromosomes[loci.chromosome[first]],
                 "start": span[0],
                 "end": span[1],
-                "n_probes": np.concatenate([np.diff(bounds) for _, bounds, _ in found]),
-                "segment_mean": np.concatenate([means for *_, means in found]),
+                "n_probes": np.concatenate([found.sizes for found in by_sample]),
+                "segment_mean": np.concatenate([found.means for found in by_sample]),
             }
         )
 
+    def probes(self, X: Any) -> pd.DataFrame:
+        """Tabulate the values that the segments summarise, in the order of the genome.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Samples with the training columns.
+
+        Returns
+        -------
+        DataFrame
+            One row for each sample and located probe, indexed by probe: ``sample``,
+            ``chromosome``, ``position`` and ``value``.
+        """
+        table = self._own_block(self._read(X))
+        places = self.loci_.to_frame(table.names)
+        probes = pd.concat([places] * table.shape[0])
+        probes.insert(0, "sample", table.samples.repeat(len(places)))
+        return probes.assign(value=table.values[:, self.loci_.features].ravel())
+
     def _fit(self, table: Table, y: Any) -> None:
         super()._fit(table, y)
-        self.seed_ = int(draw_seeds(self.random_state, 1)[0])
+        self._seed_ = int(draw_seeds(self.random_state, 1)[0])
 
     def _check_parameters(self) -> None:
         check_number(self.alpha, "alpha", 0, 1, closed=False)
@@ -141,9 +165,9 @@ class CircularBinarySegmentation(GenomeTransformer):
         if self.undo_sd is not None:
             check_number(self.undo_sd, "undo_sd")
 
-    def _segment(self, values: NDArray) -> list[tuple[NDArray, NDArray, NDArray]]:
+    def _segment(self, values: NDArray) -> list[Segments]:
         segmenter = Segmenter(
-            self.alpha, self.n_permutations, self.smooth, self.undo_sd, self.seed_
+            self.alpha, self.n_permutations, self.smooth, self.undo_sd, self._seed_
         )
         return parallel_map(
             partial(segmenter, chromosome=self.loci_.chromosome),
@@ -156,8 +180,6 @@ class CircularBinarySegmentation(GenomeTransformer):
 
     def _transform_ordered(self, values: NDArray) -> NDArray:
         segmented = np.full(values.shape, np.nan, dtype=values.dtype)
-        for row, (probes, bounds, means) in zip(
-            segmented, self._segment(values), strict=True
-        ):
-            row[probes] = means.repeat(np.diff(bounds))
+        for row, found in zip(segmented, self._segment(values), strict=True):
+            row[found.probes] = found.means.repeat(found.sizes)
         return segmented

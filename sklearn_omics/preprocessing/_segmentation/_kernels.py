@@ -20,7 +20,8 @@ def strongest_arc(values: NDArray) -> tuple[float, float, int, int]:
     mean = total = 0.0
     for value in values:
         mean += value / n
-    sums, weights = np.empty(n + 1), np.empty(n + 1)
+    sums = np.empty(n + 1)
+    weights = np.empty(n + 1)  # by an arc's length, what its squared sum is worth
     sums[0] = weights[0] = 0.0
     for i in range(n):
         total += (values[i] - mean) ** 2
@@ -31,7 +32,8 @@ def strongest_arc(values: NDArray) -> tuple[float, float, int, int]:
     # The extremes of the sums in two blocks bound every arc between those blocks.
     size = int(np.sqrt(n) / 2) + 4
     n_blocks = n // size + 1
-    lows, highs = np.empty(n_blocks), np.empty(n_blocks)
+    lows = np.empty(n_blocks)
+    highs = np.empty(n_blocks)
     lowest = highest = 0
     for i in range(n + 1):
         block = i // size
@@ -39,7 +41,8 @@ def strongest_arc(values: NDArray) -> tuple[float, float, int, int]:
         highs[block] = max(highs[block], sums[i]) if i % size else sums[i]
         lowest = i if sums[i] < sums[lowest] else lowest
         highest = i if sums[i] > sums[highest] else highest
-    start, stop = min(lowest, highest), max(lowest, highest)
+    start = min(lowest, highest)
+    stop = max(lowest, highest)
     best = (sums[stop] - sums[start]) ** 2 * weights[stop - start]
     for first in range(n_blocks):
         for second in range(first, n_blocks):
@@ -58,13 +61,16 @@ def strongest_arc(values: NDArray) -> tuple[float, float, int, int]:
                 for j in range(max(second * size, i), min((second + 1) * size, n + 1)):
                     strength = (sums[j] - sums[i]) ** 2 * weights[j - i]
                     if strength > best:
-                        best, start, stop = strength, i, j
+                        best = strength
+                        start = i
+                        stop = j
     return total, best, start, stop
 
 
 @kernel(inline="always")
 def _swap_at_random(values: NDArray, last: int, state: np.uint64) -> np.uint64:
     """Swap a value with a random one at or before it; return the generator's state."""
+    # Knuth's 64-bit linear congruential generator, of which the high half is used.
     state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     other = ((state >> np.uint64(32)) * np.uint64(last + 1)) >> np.uint64(32)
     values[np.uint64(last)], values[other] = values[other], values[np.uint64(last)]
@@ -78,11 +84,14 @@ def arcs_are_rare(
     """Say whether few shuffles have an arc, wrapping round, that reaches its limit.
 
     `values` are centred, and are shuffled in place. The answer is yes after
-    ``stops[seen]`` shuffles, and no once `seen` runs off the end of `stops`.
+    ``stops[k]`` shuffles of which k reached it, and no once k runs off the end.
     """
-    n, state, seen, done = len(values), np.uint64(seed), 0, 0
+    n = len(values)
+    state = np.uint64(seed)
+    n_reached = 0
+    n_shuffles = 0
     sums = np.empty(n + lengths[-1] + 1, dtype=np.float32)
-    while done < stops[seen]:
+    while n_shuffles < stops[n_reached]:
         running = 0.0
         for i in range(n - 1, -1, -1):
             state = _swap_at_random(values, i, state)
@@ -91,15 +100,17 @@ def arcs_are_rare(
         for i in range(lengths[-1] + 1):
             sums[n + i] = sums[i]
         for number in range(len(lengths)):
-            ends, limit, reached = sums[lengths[number] :], limits[number], False
+            ends = sums[lengths[number] :]
+            limit = limits[number]
+            reached = False
             for i in range(n):
                 reached |= abs(ends[i] - sums[i]) >= limit
             if reached:
-                seen += 1
+                n_reached += 1
                 break
-        if seen == len(stops):
+        if n_reached == len(stops):
             return False
-        done += 1
+        n_shuffles += 1
     return True
 
 
@@ -108,14 +119,18 @@ def sums_are_rare(
     values: NDArray, size: int, limit: float, stops: NDArray, seed: int
 ) -> bool:
     """Say whether few random subsets reach a sum; otherwise as `arcs_are_rare`."""
-    n, state, seen, done = len(values), np.uint64(seed), 0, 0
-    while done < stops[seen]:
+    n = len(values)
+    state = np.uint64(seed)
+    n_reached = 0
+    n_shuffles = 0
+    while n_shuffles < stops[n_reached]:
         running = 0.0
         for i in range(n - 1, n - 1 - size, -1):
             state = _swap_at_random(values, i, state)
             running += values[np.uint64(i)]
-        seen += abs(running) >= limit
-        if seen == len(stops):
+        if abs(running) >= limit:
+            n_reached += 1
+        if n_reached == len(stops):
             return False
-        done += 1
+        n_shuffles += 1
     return True

@@ -33,7 +33,9 @@ def _quadrature(n_probes: int) -> tuple[NDArray, NDArray]:
 @cache
 def _nu_table() -> tuple[NDArray, NDArray]:
     """Tabulate Siegmund's correction for the overshoot of a discrete walk."""
-    small, large = np.linspace(0, 0.3, 30, endpoint=False), np.geomspace(0.3, 20, 120)
+    # The series converges slowly for small steps, where an exponential is accurate.
+    small = np.linspace(0, 0.3, 30, endpoint=False)
+    large = np.geomspace(0.3, 20, 120)
     steps = np.arange(1, 1001)
     series = ndtr(-np.outer(large, np.sqrt(steps)) / 2) @ (1 / steps)
     nu = np.append(np.exp(-0.583 * small), 2 / large**2 * np.exp(-2 * series))

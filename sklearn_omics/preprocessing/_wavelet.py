@@ -8,16 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.messages import check_option
+from sklearn_omics._core.wavelets import WAVELETS, denoise_rows
 from sklearn_omics.preprocessing._along_genome import GenomeTransformer
-from sklearn_omics.preprocessing._wavelet._solver import WAVELETS, denoise_rows
 
 
 class WaveletDenoiser(GenomeTransformer):
     """Smooth each sample along the genome, keeping its steps and dropping outliers.
 
     Every sample is treated on its own, chromosome by chromosome, with a noise level
-    taken from its neighbouring differences. On columns in no genomic order this
-    destroys the signal. Missing values stay missing, and segmented rows are unchanged.
+    taken from its neighbouring differences. Missing values stay missing, and segmented
+    rows are unchanged.
 
     Parameters
     ----------
@@ -26,10 +26,12 @@ class WaveletDenoiser(GenomeTransformer):
         ``"spline"`` is the paper's robust smoother-cleaner, as far as it can be
         reconstructed; it blurs short runs more.
     n_levels : int, default=None
-        Three for Haar and four for splines. Fewer keep shorter runs of features.
+        The depth of the transform: by default three for Haar and four for splines.
+        Fewer levels keep shorter runs of features.
     positions : DataFrame, default=None
         By feature: ``chromosome``, and ``position`` or ``start`` and ``end``. Features
-        that it lacks pass through. Without it, the columns are one chromosome.
+        that it lacks pass through. Named features need it; the columns of an array
+        count as one chromosome, in their order.
     block : str, default=None
         Denoise this block, and pass the others through.
 

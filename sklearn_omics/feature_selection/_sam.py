@@ -1,0 +1,238 @@
+"""Significance analysis of microarrays: d = difference / (standard error + s0)."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_omics._core.linalg import Standardized, column_moments
+from sklearn_omics._core.messages import check_count, check_number, check_option
+from sklearn_omics._core.parallel import make_rng
+from sklearn_omics._core.saving import saved_under
+from sklearn_omics._core.stats import adjust_p_values
+from sklearn_omics._core.table import Table
+from sklearn_omics.feature_selection._contrasts import (
+    Contrast,
+    as_scores,
+    batches,
+    compare_classes,
+    count_reaching,
+    pooled_p_values,
+)
+
+_MIN_GENES_TO_SEARCH = 500
+_FIRST_STAGE_RATE = 0.05
+
+
+@saved_under("sklearn_omics.feature_selection")
+def sam_test(
+    X: Any,
+    y: Any,
+    *,
+    s0: float | str = "auto",
+    n_permutations: int = 100,
+    false_calls: str = "mean",
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Compare classes gene by gene, by significance analysis of microarrays.
+
+    The statistic is a t whose standard error has a constant added, so that genes that
+    barely vary do not lead (Tusher, Tibshirani and Chu 2001). It equals samr's. The
+    q-values do not: SAM's separate cuts for the two directions, and its share of
+    unchanged genes, make them too small when few genes differ. Here one cut serves both
+    directions, and only the genes found at a rate of 5% count as changed.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_samples, n_features)
+        Expression on a log2 scale. Each gene uses the samples that it has, and a
+        patient's samples in one class are averaged.
+    y : array-like of shape (n_samples,)
+        The classes, matched to `X` by id. Of two, the later in sorted order is set
+        against the earlier. Of three or more, each is set against the rest.
+    s0 : float, "auto" or "search", default="auto"
+        The constant. The search makes the statistic's spread most nearly independent
+        of the standard error. ``"auto"`` searches from 500 genes up, and else takes the
+        standard errors' fifth percentile.
+    n_permutations : int, default=100
+        Number of shuffles of the classes. Those of a patient with samples on both
+        sides are shuffled within that patient.
+    false_calls : {"mean", "median"}, default="mean"
+        How ``q_value`` sums up the shuffles' false calls. The median is samr's choice,
+        and controls no error rate: it gives a rate of zero to the best gene in about
+        half of the cohorts of pure noise.
+    random_state : int, RandomState or Generator, default=0
+        Seeds the shuffles.
+
+    Returns
+    -------
+    DataFrame
+        One row a feature, or a class and a feature with three classes or more:
+        ``difference``, ``fold_change``, ``standard_error``, ``statistic``, ``q_value``
+        (the lowest false discovery rate at which it is called), ``p_value`` (among all
+        genes' shuffled statistics), ``s0``, ``p_adjusted`` (Benjamini-Hochberg) and the
+        ``contrast``. Both rates are over all rows. For two classes, ``attrs["s0"]``
+        holds the constant too.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_omics.feature_selection import sam_test
+    >>> X, y = np.random.default_rng(0).normal(size=(20, 500)), np.arange(20) // 10
+    >>> X[y == 1, 7] += 5
+    >>> sam_test(X, y).query("p_adjusted < 0.05").index.tolist()
+    ['x7']
+    """
+    if isinstance(s0, str):
+        check_option(s0, "s0", ("auto", "search"))
+    else:
+        check_number(s0, "s0")
+    check_count(n_permutations, "n_permutations")
+    check_option(false_calls, "false_calls", ("mean", "median"))
+    test = partial(
+        _test,
+        s0=s0,
+        n_permutations=n_permutations,
+        false_calls=false_calls,
+        rng=make_rng(random_state),
+    )
+    result = compare_classes(X, y, test, "SAM")
+    p_adjusted = result["p_adjusted"].dropna()
+    if p_adjusted.empty:
+        raise ValueError("No feature varies and has values in two classes.")
+    # The two stages of Benjamini, Krieger and Yekutieli (2006).
+    n_unchanged = max(np.count_nonzero(p_adjusted > _FIRST_STAGE_RATE), 1)
+    false_share = result.pop("false_share")
+    q_value = adjust_p_values(false_share) * n_unchanged / len(p_adjusted)
+    result.insert(4, "q_value", q_value)
+    if result.index.nlevels == 1:
+        result.attrs["s0"] = float(result["s0"].iloc[0])
+    return result
+
+
+@saved_under("sklearn_omics.feature_selection")
+def sam_score(X: Any, y: Any, **options: Any) -> tuple[NDArray, NDArray]:
+    """Score each feature by SAM, for a selector.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like of shape (n_samples, n_features)
+        Expression on a log scale.
+    y : array-like of shape (n_samples,)
+        The classes. With three or more, a feature is scored by its best one.
+    **options
+        Passed to :func:`sam_test`.
+
+    Returns
+    -------
+    statistic : ndarray of shape (n_features,)
+        The absolute SAM statistic; zero where there is no test.
+    p_value : ndarray of shape (n_features,)
+        By permutation. Adjusted for the number of classes, but not of features.
+
+    Examples
+    --------
+    >>> from sklearn_omics.feature_selection import sam_score
+    >>> int(sam_score([[0, 1], [1, 2], [0, 8], [1, 9]], [0, 0, 1, 1])[0].argmax())
+    1
+    """
+    return as_scores(sam_test(X, y, **options))
+
+
+def _test(
+    contrast: Contrast,
+    s0: float | str,
+    n_permutations: int,
+    false_calls: str,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    """Return one contrast's columns, and the share of genes that a shuffle calls."""
+    pooled_t = _PooledT(contrast.table)
+    [difference], [error] = pooled_t(contrast.member[None])
+    tested = np.flatnonzero(~np.isnan(error))
+    constant = _choose_s0(s0, difference[tested], error[tested])
+    statistic = difference / (error + constant)
+
+    shuffles = contrast.shuffles(n_permutations, rng)
+    null = np.empty((n_permutations, len(tested)), dtype=np.float32)
+    for batch in batches(n_permutations, len(error)):
+        differences, errors = pooled_t(shuffles[batch])
+        null[batch] = np.abs(differences / (errors + constant))[:, tested]
+    np.nan_to_num(null, copy=False)
+
+    sizes = np.abs(statistic[tested])
+    p_value = np.full(len(error), np.nan)
+    p_value[tested] = pooled_p_values(np.sort(null, axis=None), sizes)
+    false_share = p_value.copy()
+    if false_calls == "median":
+        n_false = [count_reaching(np.sort(shuffled), sizes) for shuffled in null]
+        false_share[tested] = np.median(n_false, axis=0) / len(tested)
+    return {
+        "difference": difference,
+        "standard_error": error,
+        "statistic": statistic,
+        "p_value": p_value,
+        "false_share": false_share,
+        "s0": constant,
+    }
+
+
+class _PooledT:
+    """Mean differences and pooled standard errors, for many splits at once."""
+
+    def __init__(self, table: Table) -> None:
+        moments = column_moments(table.values, complete=table.complete)
+        varies = moments.std > 0
+        self.centred = Standardized(
+            table.values, moments.mean, varies.astype(float), None, table.complete
+        )
+        self.counts = np.round(moments.observed * table.shape[0])
+        self.squares = np.where(varies, self.counts * moments.std**2, np.nan)
+        self.observed = None
+        if not table.complete:
+            self.observed = (~np.isnan(table.values)).astype(np.float32)
+
+    def __call__(self, members: NDArray) -> tuple[NDArray, NDArray]:
+        sums = self.centred.transposed_dot(members.T.astype(np.float64)).T
+        if self.observed is None:  # Every shuffle has as many members.
+            n_members = np.float64(members[0].sum())
+        else:
+            n_members = (members @ self.observed).astype(np.float64)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            weight = 1 / n_members + 1 / (self.counts - n_members)
+            weight = np.where(np.isfinite(weight) & (self.counts > 2), weight, np.nan)
+            # Centred values sum to zero, so one side's sum gives the difference.
+            difference = sums * weight
+            within = np.maximum(self.squares - sums * difference, 1e-15 * self.squares)
+            return difference, np.sqrt(within * (weight / (self.counts - 2)))
+
+
+def _choose_s0(s0: float | str, difference: NDArray, error: NDArray) -> float:
+    """Return the constant: the user's, a low standard error, or the best of a search.
+
+    The search minimises the coefficient of variation, over 100 bins of the standard
+    error, of the statistic's median absolute deviation.
+    """
+    if not isinstance(s0, str):
+        return float(s0)
+    if not len(error):
+        return np.nan
+    if s0 == "auto" and len(error) < _MIN_GENES_TO_SEARCH:
+        return float(np.quantile(error, 0.05))
+    order = error.argsort()
+    error = error[order]
+    candidates = np.quantile(error, np.linspace(0, 1, 21))
+    # The lowest candidate is judged as no constant at all.
+    statistics = difference[order] / (error + np.append(0, candidates[1:])[:, None])
+    edges = error.searchsorted(np.quantile(error, np.arange(1, 100) / 100), "right")
+    spreads = [
+        np.median(np.abs(binned - np.median(binned, axis=1, keepdims=True)), axis=1)
+        for binned in np.split(statistics, edges, axis=1)
+        if binned.size
+    ]
+    variation = np.std(spreads, axis=0) / (np.mean(spreads, axis=0) + 1e-300)
+    return float(candidates[variation.argmin()])

@@ -1,1 +1,0 @@
-"""Wavelet denoising along the genome."""

@@ -1,0 +1,162 @@
+"""Univariate tests against survival and classes."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from scipy.stats import false_discovery_control
+from sklearn.feature_selection import f_classif
+from sksurv.util import Surv
+
+from sklearn_omics import feature_selection
+from tests.calibration import nulls
+from tests.calibration.judges import discoveries, power, screen
+
+NULLS = [*nulls.SIMULATED, *nulls.REAL]
+WIDE_AND_RARE = nulls.simulated(
+    "5,000 mutations of 1%",
+    n_patients=200,
+    blocks={"mut": (lambda rng, shape: 1.0 * (rng.random(shape) < 0.01), 5000)},
+)
+ADRENAL_MUTATIONS = nulls.shuffled("adrenal_tcga", "mutations")
+SMALL_CLASS = nulls.simulated(
+    "rare binaries, a class of 15%", blocks={"m": (nulls.rare, 300)}
+)
+
+
+def as_screen(p_values):
+    p_values = p_values[~np.isnan(p_values)]
+    return {"p_value": p_values, "p_adjusted": false_discovery_control(p_values)}
+
+
+def cox(study):
+    return as_screen(feature_selection.cox_score(study.X, study.y)[1])
+
+
+def anova(study):
+    selector = feature_selection.SelectFeatures(f_classif)
+    return as_screen(selector.fit(study.X, study.clinical["label"]).pvalues_)
+
+
+def labels_of(study):
+    if study.X.columns[0].startswith("m:"):
+        return study.clinical["subtype"] > "B"
+    return study.clinical["label"]
+
+
+def cyber_t(study):
+    return feature_selection.cyber_t_test(study.X, labels_of(study))
+
+
+def sam(study):
+    return feature_selection.sam_test(
+        study.X, labels_of(study), random_state=study.seed
+    )
+
+
+def of_subtypes(test):
+    return lambda study: test(study.X, study.clinical["subtype"])
+
+
+def marker_in_a_tenth(rng):
+    """Draw 200 patients, half with an event; a tenth have 3.3 times the hazard."""
+    carrier = np.arange(200) < 20
+    death = rng.exponential(np.where(carrier, 1 / 3.3, 1))
+    loss = rng.exponential(size=200)
+    y = Surv.from_arrays(death <= loss, np.minimum(death, loss))
+    return SimpleNamespace(X=1.0 * carrier[:, None], y=y)
+
+
+def gene_among_mutations(rng):
+    """Draw one gene with a hazard ratio of 1.5 an SD, and 1,000 idle mutations."""
+    X = np.column_stack([rng.normal(size=200), rng.random((200, 1000)) < 0.01])
+    death = rng.exponential(1.5 ** -X[:, 0])
+    loss = rng.exponential(size=200)
+    y = Surv.from_arrays(death <= loss, np.minimum(death, loss))
+    return SimpleNamespace(X=X, y=y)
+
+
+def raised_genes(n_samples, shift):
+    """Raise 50 of the genes of real tumours, in a random half of them."""
+
+    def draw(rng):
+        expression = nulls.cohort("breast_vdx").expression.to_numpy()
+        X = rng.permutation(expression)[:n_samples, rng.permutation(900)]
+        y = np.arange(n_samples) % 2
+        X[y == 1, :50] += shift * X[:, :50].std(axis=0)
+        return SimpleNamespace(X=X, y=y)
+
+    name = f"breast_vdx, {n_samples} samples, 50 genes raised by {shift} SDs"
+    return nulls.Scenario(name, draw, needs_reference=True)
+
+
+def finds_raised(test, column):
+    return lambda data: test(data.X, data.y)[column][:50] <= 0.05
+
+
+def among_best_five(data):
+    selector = feature_selection.SelectFeatures(feature_selection.cox_score, k=5)
+    return selector.fit(data.X, data.y).support_[0]
+
+
+CLASS_NULLS = [*NULLS, SMALL_CLASS]
+RAISED = [raised_genes(40, 1.5), raised_genes(10, 3)]
+CYBER_T, SAM = feature_selection.cyber_t_test, feature_selection.sam_test
+CASES = [
+    *screen("cox_score", cox, [*NULLS, ADRENAL_MUTATIONS], draws=400, quick=10),
+    *screen("cox_score", cox, WIDE_AND_RARE, draws=200, quick=3),
+    *power(
+        "cox_score at p < 0.001",
+        lambda data: feature_selection.cox_score(data.X, data.y)[1] < 0.001,
+        nulls.Scenario("hazard ratio 3.3 in a tenth of 200", marker_in_a_tenth),
+        at_least=0.6,
+        quick=200,
+    ),
+    *power(
+        "SelectFeatures(cox_score, k=5)",
+        among_best_five,
+        nulls.Scenario("a gene among 1,000 rare mutations", gene_among_mutations),
+        at_least=0.7,
+        draws=200,
+        quick=10,
+    ),
+    *screen("SelectFeatures(f_classif)", anova, nulls.REPEATED, draws=400, quick=10),
+    *screen("cyber_t_test", cyber_t, CLASS_NULLS, draws=300, quick=4),
+    *screen("sam_test", sam, CLASS_NULLS, draws=300, quick=4),
+    *discoveries(
+        "sam_test's q_value",
+        lambda study: sam(study)["q_value"] <= 0.05,
+        [nulls.GAUSSIAN, nulls.SKEWED, nulls.REPEATED, SMALL_CLASS, *nulls.REAL],
+        draws=300,
+        quick=4,
+    ),
+    *screen(
+        "cyber_t_test, four classes",
+        of_subtypes(CYBER_T),
+        [nulls.SKEWED, nulls.RARE],
+        draws=200,
+        quick=2,
+    ),
+    *screen(
+        "sam_test, four classes",
+        of_subtypes(SAM),
+        [nulls.SKEWED, nulls.RARE],
+        draws=200,
+        quick=2,
+    ),
+    *power(
+        "cyber_t_test at FDR 5%",
+        finds_raised(CYBER_T, "p_adjusted"),
+        RAISED,
+        at_least=0.5,
+        draws=100,
+        quick=2,
+    ),
+    *power(
+        "sam_test's q_value at 5%",
+        finds_raised(SAM, "q_value"),
+        RAISED,
+        at_least=0.5,
+        draws=100,
+        quick=2,
+    ),
+]
