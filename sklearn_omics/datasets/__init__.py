@@ -11,6 +11,7 @@ from sklearn_omics.datasets._fetch import (
 )
 from sklearn_omics.datasets._genes import fetch_genes, fetch_hallmarks
 from sklearn_omics.datasets._multiomics import make_multiomics
+from sklearn_omics.datasets._multiview import make_multiview_factors
 from sklearn_omics.datasets._signatures import make_independent_signatures
 from sklearn_omics.datasets._sparse import make_sparse_factors
 from sklearn_omics.datasets._tcga import (
@@ -34,5 +35,6 @@ __all__ = [
     "make_amplicons",
     "make_independent_signatures",
     "make_multiomics",
+    "make_multiview_factors",
     "make_sparse_factors",
 ]

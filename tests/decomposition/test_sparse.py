@@ -107,7 +107,7 @@ def test_a_known_batch_is_not_a_factor(planted):
     scores = model.transform(X.assign(batch=batch))
     assert np.abs(match(scores.T, planted.factors.T)[2]).min() > 0.85
     assert 0.1 < variance_explained(model, X.assign(batch=batch))["r2"].sum() < 1
-    with pytest.warns(UserWarning, match="Missing values of 'batch'"):
+    with pytest.raises(ValueError, match="Covariate 'batch' is absent"):
         model.project(X)
 
 

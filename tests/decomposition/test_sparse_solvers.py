@@ -9,18 +9,18 @@ from scipy import stats
 
 from sklearn_omics.datasets import make_sparse_factors
 from sklearn_omics.decomposition._sparse import _prior
+from sklearn_omics.decomposition._sparse._births import start
+from sklearn_omics.decomposition._sparse._data import Data
 from sklearn_omics.decomposition._sparse._forest import Forest
 from sklearn_omics.decomposition._sparse._gibbs import diagnose, sample
-from sklearn_omics.decomposition._sparse._moves import start
 from sklearn_omics.decomposition._sparse._variational import (
-    Data,
     Loadings,
     infer_scores,
     sweep,
 )
 
 
-def standardised(seed, missing=0.0, n_known=0):
+def standardised(seed, missing=0.0, n_known=0, widths=None):
     X = make_sparse_factors(
         80,
         n_features=300,
@@ -31,16 +31,17 @@ def standardised(seed, missing=0.0, n_known=0):
     ).X
     design = np.random.default_rng(seed).standard_normal((80, n_known))
     values = ((X - X.mean()) / X.std()).to_numpy().T.copy()
-    return Data.from_values(values, design - design.mean(axis=0))
+    return Data.from_values(values, design - design.mean(axis=0), widths)
 
 
 @given(
     seed=st.integers(0, 999),
     missing=st.sampled_from([0, 0.3]),
     n_known=st.integers(0, 2),
+    widths=st.sampled_from([[300], [270, 1, 0, 29]]),
 )
-def test_the_bound_never_falls(seed, missing, n_known):
-    data = standardised(seed, missing, n_known)
+def test_the_bound_never_falls(seed, missing, n_known, widths):
+    data = standardised(seed, missing, n_known, widths)
     fit, bounds = start(data, 10), []
     for _ in range(25):
         fit = sweep(data, fit)
@@ -53,12 +54,12 @@ def test_worth_is_the_fall_of_the_bound_without_a_factor():
     fit = start(data, 10)
     for _ in range(10):
         fit = sweep(data, fit)
-    precision = np.eye(len(fit.loadings))
+    precision = np.eye(fit.n_factors)
     precision[:2, :2] = np.linalg.inv([[1, 0.5], [0.5, 1]])
     prior = Forest(precision, np.linalg.slogdet(precision)[1], 7.0)
-    whole = infer_scores(data, data.values, fit.loadings, fit.noise, prior, 0)
+    whole = infer_scores(data, fit.loadings, fit.noise, prior, 0)
     rest = Forest.independent(len(precision) - 1)
-    without = infer_scores(data, data.values, fit.loadings[1:], fit.noise, rest, 0)
+    without = infer_scores(data, fit.loadings.take(slice(1, None)), fit.noise, rest, 0)
     assert whole.worth(data)[0] == pytest.approx(whole.bound - without.bound)
 
 
@@ -75,8 +76,7 @@ def test_overflow_raises_at_once():
     with pytest.raises(FloatingPointError, match="no longer finite"):
         infer_scores(
             data,
-            data.values,
-            Loadings.from_guess(np.ones((1, 300))),
+            Loadings.from_guess(data, np.ones((1, 300))),
             np.full(300, np.nan),
         )
 
@@ -110,8 +110,8 @@ def test_the_sampler_is_calibrated(dirichlet, monkeypatch):
         values = scores @ loadings + rng.normal(0, noise**0.5, (n_samples, n_features))
         values[0, 1] = np.nan
         data = Data.from_values(values.T.copy(), centred=False)
-        blank = Loadings.from_guess(np.full((2, n_features), 0.1))
-        fit = infer_scores(data, data.values, blank, np.full(n_features, 0.2))
+        blank = Loadings.from_guess(data, np.full((2, n_features), 0.1))
+        fit = infer_scores(data, blank, np.full(n_features, 0.2))
         draws = islice(sample(data, fit, rng, dirichlet=dirichlet), 30, 102, 8)
         posterior = [
             summaries(draw.scores, draw.loadings, draw.noise) for draw in draws

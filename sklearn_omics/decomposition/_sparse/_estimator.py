@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,21 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_omics._core.blocks import match_features, select_columns, uncovered
-from sklearn_omics._core.categories import CovariateEncoding
-from sklearn_omics._core.hooks import LinearForm
-from sklearn_omics._core.linalg import (
-    Standardized,
-    chunks,
-    group_equal_rows,
-    reciprocal,
-)
+from sklearn_omics._core.blocks import covered, uncovered
+from sklearn_omics._core.categories import CovariateEncoding, match_levels
+from sklearn_omics._core.gene_names import gene_columns
+from sklearn_omics._core.hooks import Components, CovariatesMixin, LinearForm
+from sklearn_omics._core.linalg import Standardized, reciprocal
 from sklearn_omics._core.linear import form_of_covariates
 from sklearn_omics._core.messages import check_count, check_number, check_option, warn
-from sklearn_omics._core.parallel import draw_seeds, make_rng, parallel_map
+from sklearn_omics._core.parallel import draw_seeds, make_rng
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
@@ -32,21 +28,37 @@ from sklearn_omics.decomposition._base import (
     warn_of_padding,
 )
 from sklearn_omics.decomposition._imputation import ImputingDecomposition
-from sklearn_omics.decomposition._sparse._gibbs import diagnose, run_chain
-from sklearn_omics.decomposition._sparse._search import MIN_MEMBERS, Search, pad
-from sklearn_omics.decomposition._sparse._variational import (
-    Data,
-    Fit,
-    Loadings,
-    completed_values,
-    infer_scores,
+from sklearn_omics.decomposition._sparse._births import pad
+from sklearn_omics.decomposition._sparse._data import Data
+from sklearn_omics.decomposition._sparse._gibbs import (
+    ChainSummary,
+    diagnose,
+    run_chains,
 )
+from sklearn_omics.decomposition._sparse._inputs import (
+    choose_likelihoods,
+    design_columns,
+    feature_blocks,
+    require_support,
+    standardize,
+    with_declared_classes,
+)
+from sklearn_omics.decomposition._sparse._likelihoods import LIKELIHOODS
+from sklearn_omics.decomposition._sparse._linked import LinkedBlock
+from sklearn_omics.decomposition._sparse._posterior import (
+    calibrated_variance,
+    gaussian_deviance,
+    mixture_quantile,
+)
+from sklearn_omics.decomposition._sparse._search import MIN_MEMBERS, Search
+from sklearn_omics.decomposition._sparse._solver import Solution, finish
+from sklearn_omics.decomposition._sparse._variational import Fit
 
-_CLIP = 4  # SDs; heavier tails would each become a factor of one sample
+_MEMBER_PROBABILITY = 0.95
 _MAX_R_HAT = 1.1
 
 
-class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
+class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposition):
     """Bayesian factor analysis in which each factor has few genes.
 
     Loadings have a spike-and-slab prior, and each gene has its own noise variance. A
@@ -58,12 +70,19 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         ``"auto"`` keeps the factors that the data support, which may be none. If an
         integer asks for more, principal components of the residuals fill the rest.
     max_components : int, default=150
-        The most factors that ``"auto"`` may keep.
+        The most factors that ``"auto"`` may keep. A search that reaches it warns.
+    blocks : list, dict or int, default=None
+        The blocks to model, by default those of the column prefixes. A factor has its
+        own share of members in each.
+    likelihood : {"auto", "gaussian", "bernoulli"} or dict, default="auto"
+        For all blocks, or by block. ``"auto"`` is Bernoulli for a block of zeros and
+        ones, and Gaussian otherwise.
     solver : {"variational", "gibbs"}, default="variational"
         ``"gibbs"`` samples the posterior, starting from the variational fit.
-    design : str or list, default=None
+    design : str, list or dict, default=None
         Blocks or columns of known covariates, such as batch or treatment. They are
-        fitted beside the factors, and scores are free of their effects.
+        fitted beside the factors, and scores are free of their effects. A column of a
+        few whole numbers needs a dict that calls it ``"categorical"`` or ``"numeric"``.
     seed_features : list of str, default=None
         Model these features first, then recruit those that their factors explain.
     max_features : int, default=1000
@@ -76,7 +95,7 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         Number of chains.
     max_iter : int, default=200
         The most variational sweeps once the search has ended.
-    tol : float, default=1e-5
+    tol : float, default=5e-5
         Stop when a sweep raises the bound by less than this for each table cell.
     n_jobs : int, default=None
         Chains to run at once, through joblib.
@@ -88,12 +107,19 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        Posterior mean loadings, in input units for a score of one, with the strongest
-        factor first. ``loadings_`` is its labelled transpose.
+        Posterior mean loadings, in input units for a score of one: in a Bernoulli
+        block, the mean change in probability. ``loadings_`` is its labelled transpose.
     components_std_ : ndarray of shape (n_components, n_features)
         Their posterior SDs.
     inclusion_probability_ : ndarray of shape (n_components, n_features)
         The probability that a loading is not zero.
+    major_ : ndarray of bool, of shape (n_components,)
+        The factors that explain 2% or more of some block. They come first; beyond
+        that, factors are ordered by the sum of their shares of the blocks.
+    blocks_ : dict
+        The positions of each block's columns.
+    likelihoods_ : dict
+        The name of each block's likelihood.
     noise_variance_ : ndarray of shape (n_features,)
         In input units. A feature that is not modelled has its whole variance.
     explained_variance_ratio_ : ndarray of shape (n_components,)
@@ -114,7 +140,7 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
     n_components_ : int
         Number of factors.
     n_iter_ : int
-        Variational sweeps in all.
+        Variational sweeps of the search and after it.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -149,6 +175,8 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         n_components: int | str = "auto",
         *,
         max_components: int = 150,
+        blocks: Any = None,
+        likelihood: Any = "auto",
         solver: str = "variational",
         design: Any = None,
         seed_features: Any = None,
@@ -157,13 +185,15 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         n_draws: int = 500,
         n_chains: int = 2,
         max_iter: int = 200,
-        tol: float = 1e-5,
+        tol: float = 5e-5,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.max_components = max_components
+        self.blocks = blocks
+        self.likelihood = likelihood
         self.solver = solver
         self.design = design
         self.seed_features = seed_features
@@ -194,15 +224,16 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         -------
         DataFrame
             ``component``, ``feature``, ``probability``, and the ``loading`` with its
-            ``ci_low`` and ``ci_high``. Variational intervals are too narrow; for
-            calibrated ones, use ``solver="gibbs"``.
+            ``ci_low`` and ``ci_high``.
         """
         self._check_fitted()
         check_number(threshold, "threshold", 0, 1)
         check_number(confidence_level, "confidence_level", 0, 1, closed=False)
         cells = self._member_cells(self.inclusion_probability_ > threshold)
-        probability, mean = self.inclusion_probability_[cells], self.components_[cells]
-        quantile = partial(_quantile, probability, mean, self.components_std_[cells])
+        probability = self.inclusion_probability_[cells]
+        mean = self.components_[cells]
+        std = self.components_std_[cells]
+        quantile = partial(mixture_quantile, probability, mean, std)
         return self._member_table(
             cells,
             probability=probability,
@@ -210,6 +241,24 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
             ci_low=quantile((1 - confidence_level) / 2),
             ci_high=quantile((1 + confidence_level) / 2),
         )
+
+    def block_activity(self) -> pd.DataFrame:
+        """Say in which blocks each factor is active.
+
+        Returns
+        -------
+        DataFrame of bool, of shape (n_components, n_blocks)
+            True where the factor has two or more members in the block. One alone is
+            too often there by chance.
+        """
+        self._check_fitted()
+        members = self._members()
+        activity = {
+            name: members[:, columns].sum(axis=1) >= 2
+            for name, columns in self.blocks_.items()
+        }
+        index = pd.Index(self._component_names(), name="component")
+        return pd.DataFrame(activity, index).rename_axis(columns="block")
 
     def score_samples(self, X: Any) -> NDArray:
         """Give each sample's log-likelihood, over the values that it has.
@@ -223,31 +272,31 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         -------
         ndarray of shape (n_samples,)
             In input units, given the known covariates. Features that were constant in
-            training do not count.
+            training do not count. With a Bernoulli block it is an approximation, taken
+            at the sample's likeliest scores.
         """
         table = self._match_levels(self._read(X))
         table.require_observed(self._needed)
         used = self.noise_variance_ > 0
         # A loading's uncertainty acts on a new sample as more noise.
-        variance = self.noise_variance_ + np.square(self.components_std_).sum(axis=0)
-        noise_sd = np.sqrt(variance[used])
-        values = (self._adjusted(table).values - self.mean_)[:, used] / noise_sd
+        uncertainty = np.square(self.components_std_).sum(axis=0)
+        noise_sd = np.sqrt(self.noise_variance_ + uncertainty)
+        weights = reciprocal(noise_sd)
+        values = (self._adjusted(table).values - self.mean_) * weights
+        values[:, ~used] = np.nan
         root = np.linalg.cholesky(self.factor_covariance_)
-        loadings = root.T @ self.components_[:, used] / noise_sd
-        missing = np.isnan(values)
-        values[missing] = 0
-        deviance = np.vecdot(values, values) + ~missing @ np.log(
-            2 * np.pi * noise_sd**2
-        )
-        evidence = values @ loadings.T
-        whole = np.eye(len(loadings)) + loadings @ loadings.T
-        for rows in group_equal_rows(missing):
-            lost = loadings[:, missing[rows[0]]]
-            precision = whole - lost @ lost.T
-            scores = np.linalg.solve(precision, evidence[rows].T).T
-            deviance[rows] += np.linalg.slogdet(precision)[1]
-            deviance[rows] -= np.vecdot(scores, evidence[rows])
-        return -deviance / 2
+        loadings = root.T @ self.components_ * weights
+        deviance, scores = gaussian_deviance(values, loadings)
+
+        residuals = values - scores @ loadings
+        by_cell = -np.square(residuals) / 2
+        by_cell[:, used] -= np.log(np.sqrt(2 * np.pi) * noise_sd[used])
+        shift = scores @ root.T @ self.components_ + self._design_shift(table)
+        for name, columns, predictor in self._linked_predictors(shift):
+            require_support(table, columns, name)
+            observed = table.values[:, columns]
+            by_cell[:, columns] = LIKELIHOODS[name].log_probability(observed, predictor)
+        return np.nansum(by_cell, axis=1) - deviance / 2
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the samples' mean log-likelihood.
@@ -281,18 +330,35 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         """
         genes = super().fold_linear_form(form)
         weights = -self.design_effects_.to_numpy() @ genes.weights
-        columns = self.design_columns_
-        design = form_of_covariates(weights, self.design_encoding_, len(columns))
-        design.intercept -= weights @ self.design_encoding_.mean
+        columns = self._design_columns_
+        design = form_of_covariates(weights, self._design_encoding_, len(columns))
+        design.intercept -= weights @ self._design_encoding_.mean
         return genes.plus(design.placed(columns, self.n_features_in_))
+
+    def get_components(self) -> Components:
+        """Describe the fitted factors.
+
+        Returns
+        -------
+        Components
+            The standardised loadings, the members and the major factors.
+        """
+        return replace(super().get_components(), major=self.major_)
+
+    def get_covariate_columns(self) -> NDArray:
+        """Say which columns are known covariates.
+
+        Returns
+        -------
+        ndarray of int
+            The positions of the columns in `design`.
+        """
+        self._check_fitted()
+        return self._design_columns_
 
     @property
     def _needed(self) -> NDArray | None:
         return None if self.modelled_.all() else self.modelled_.nonzero()[0]
-
-    @property
-    def _covariate_columns(self) -> NDArray:
-        return self.design_columns_
 
     def _modelled_terms(self) -> NDArray:
         # Genes that seeds could have recruited, but did not, are still background.
@@ -302,139 +368,186 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
         return super()._feature_weights() / self.scale_[:, None]
 
     def _members(self) -> NDArray:
-        return self.inclusion_probability_ > 0.95
+        return self.inclusion_probability_ > _MEMBER_PROBABILITY
+
+    def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
+        self._check_parameters()
+        table = super()._read_training(X, y, min_samples=min_samples)
+        return with_declared_classes(self.design, table)
+
+    def _match_levels(self, table: Table) -> Table:
+        used = np.append(covered(self.blocks_), self._design_columns_)
+        unused = {key: found for key, found in table.levels.items() if key not in used}
+        return match_levels(table, self.levels_ | unused)
 
     def _fit(self, table: Table) -> None:
-        self._check_parameters()
-        table = table.named()
-        self.design_columns_ = select_columns(self.design, table, "design")
-        features = uncovered({"design": self.design_columns_}, table.shape[1])
-        table.take(features).require_numeric("SparseFactorModel, outside design=,")
-        features = features[self.moments_.std[features] > 0]
-        if not len(features):
+        self._design_columns_ = design_columns(self.design, table)
+        self._learn_covariates(table, self._design_columns_)
+        self.levels_ = {
+            column: levels
+            for column, levels in table.levels.items()
+            if column in self._design_columns_
+        }
+        covariates = table.named().take(self._design_columns_)
+        self._design_encoding_ = CovariateEncoding.learn(covariates)
+        self.blocks_ = feature_blocks(self.blocks, table, self._design_columns_)
+        varies = self.moments_.std > 0
+        varying = [columns[varies[columns]] for columns in self.blocks_.values()]
+        if self.blocks_:
+            numeric = table.named().take(covered(self.blocks_))
+            numeric.require_numeric("SparseFactorModel, outside design=,")
+        if not any(map(len, varying)):
             raise ValueError("Every feature is constant: there is nothing to factor.")
-        covariates = table.take(self.design_columns_)
-        self.design_encoding_ = CovariateEncoding.learn(covariates)
-        design = self._design(table)
-        design_scale = design.std(axis=0)
+        self.likelihoods_ = choose_likelihoods(self.likelihood, table, self.blocks_)
 
-        values, scale = self._standardize(table, features)
-        # The search amplifies rounding, so the samples get an order of their own.
-        order = np.argsort(np.nansum(np.abs(values[:1000]), axis=0, dtype=np.float64))
-        for part in chunks(*values.shape):
-            values[part] = values[part][:, order]
-        data = Data.from_values(values, design[order] / design_scale)
-        fit, chosen = self._solve(data, table.take(features))
-        self.modelled_ = np.zeros(table.shape[1], dtype=bool)
-        self.modelled_[features[chosen]] = True
+        features = np.concatenate(varying)
+        values, scale, order = standardize(table, features, self.moments_)
+        design = self._design_terms(table)[order]
+        design_scale = design.std(axis=0)
+        data = Data.from_values(values, design / design_scale, list(map(len, varying)))
         self.scale_ = np.ones(table.shape[1])
         self.scale_[features] = scale
         self.noise_variance_ = np.zeros(table.shape[1])
         self.noise_variance_[features] = self.moments_.std[features] ** 2
-        self._store(table, fit, features[chosen], design_scale)
 
-    def _standardize(self, table: Table, features: NDArray) -> tuple[NDArray, NDArray]:
-        """Return clipped z-scores, features by samples, and what scales them back."""
-        values = np.empty((len(features), table.shape[0]), dtype=np.float32)
-        scale = self.moments_.std[features]
-        for part in chunks(*values.shape):
-            piece = table.values[:, features[part]] - self.mean_[features[part]]
-            piece = (piece / scale[part]).clip(-_CLIP, _CLIP)
-            piece -= np.nanmean(piece, axis=0)
-            spread = np.sqrt(np.nanmean(np.square(piece), axis=0))
-            values[part] = (piece / spread).T
-            scale[part] *= spread
-        return values, scale
+        limit = self._component_limit(data)
+        fit, data, features = self._search(data, table, features, limit)
+        linked = []
+        for number, name in enumerate(self.likelihoods_.values()):
+            columns = features[data.blocks[number]]
+            if name != "gaussian" and len(columns):
+                values = table.values[np.ix_(order, columns)].T
+                linked.append(
+                    LinkedBlock.from_values(number, LIKELIHOODS[name], values)
+                )
+                self.scale_[columns] = self.moments_.std[columns]  # none was clipped
+        sampler = self._sample if self.solver == "gibbs" else None
+        solution = finish(data, fit, linked, sampler)
+        n_found = solution.fit.n_factors - data.n_known
+        if not is_auto(self.n_components) and n_found < limit:
+            solution = solution._replace(fit=pad(data, solution.fit, limit - n_found))
+            rank = solution.fit.n_factors - data.n_known
+            resolve_n_components(self.n_components, rank, table.shape)
+            warn_of_padding(n_found, limit)
+        if solution.chains:
+            self._summarize_chains(solution.chains)
+        self._store(data, solution, table, features, design_scale)
 
-    def _solve(self, data: Data, table: Table) -> tuple[Fit, NDArray]:
-        """Return the fit, and the rows of `data` that it models."""
+    def _component_limit(self, data: Data) -> int:
         rank = max(min(data.n_free - data.n_known, data.n_features), 0)
-        count = partial(resolve_n_components, self.n_components, shape=table.shape)
-        auto = is_auto(self.n_components)
-        cap = min(self.max_components, rank) if auto else count(rank)
-        search = Search(cap, self.tol, make_rng(self.random_state), self.verbose)
+        if is_auto(self.n_components):
+            return min(self.max_components, rank)
+        return resolve_n_components(self.n_components, rank, data.values.T.shape)
+
+    def _search(
+        self, data: Data, table: Table, features: NDArray, limit: int
+    ) -> tuple[Fit, Data, NDArray]:
+        """Find the factors; also return the data and the columns that they model."""
+        search = Search(limit, self.tol, make_rng(self.random_state), self.verbose)
         if self.seed_features is None:
-            fit, chosen = search.run(data), np.arange(data.n_features)
+            fit = search.run(data)
         else:
-            seeds = match_features(
-                self.seed_features, table.names, "seed_features", minimum=MIN_MEMBERS
+            seeds = gene_columns(
+                self.seed_features, table, "seed_features", minimum=MIN_MEMBERS
             )
-            fit, chosen = search.evolve(data, seeds, self.max_features)
-            data = data.take(chosen)
+            seeds = np.flatnonzero(np.isin(features, seeds))
+            if len(seeds) < MIN_MEMBERS:
+                raise ValueError(
+                    f"Only {len(seeds)} of seed_features vary and are in the modelled "
+                    f"blocks; a factor needs {MIN_MEMBERS}. Give more seeds."
+                )
+            fit, recruited = search.evolve(data, seeds, self.max_features)
+            data = data.take(recruited)
+            features = features[recruited]
         fit = search.refine(data, fit, self.max_iter)
+        self.n_iter_ = search.n_sweeps
         if not search.converged:
             warn(
                 f"SparseFactorModel did not converge in {self.max_iter} sweeps. Raise "
                 "max_iter or tol.",
                 ConvergenceWarning,
             )
-        self.n_iter_, self.lower_bound_ = search.n_sweeps, fit.bound
-        fit = _arranged(data, fit)
-        if self.solver == "gibbs":
-            fit = self._sample(data, fit)
-        if not auto and (found := len(fit.loadings) - data.n_known) < cap:
-            fit = pad(data, fit, cap - found)
-            count(len(fit.loadings) - data.n_known)
-            warn_of_padding(found, cap)
-        return fit, chosen
+        capped = is_auto(self.n_components) and limit == self.max_components
+        if capped and search.reached_limit:
+            warn(
+                f"The search reached max_components={limit}, so the data may hold more "
+                "small factors. Raise max_components to look for them."
+            )
+        return fit, data, features
 
-    def _sample(self, data: Data, fit: Fit) -> Fit:
-        dirichlet = self.score_prior == "dirichlet"
-        chains = parallel_map(
-            partial(run_chain, data, fit, self.n_draws, dirichlet, self.verbose),
-            draw_seeds(self.random_state, self.n_chains),
+    def _sample(
+        self, data: Data, fit: Fit, linked: list[LinkedBlock]
+    ) -> list[ChainSummary]:
+        return run_chains(
+            data,
+            fit,
+            linked,
+            seeds=draw_seeds(self.random_state, self.n_chains),
             n_jobs=self.n_jobs,
-            label="Chains",
+            n_draws=self.n_draws,
+            dirichlet=self.score_prior == "dirichlet",
+            verbose=self.verbose,
         )
-        mean, square, inclusion, noise, n_clusters, traces = map(
-            np.array, zip(*chains, strict=True)
-        )
-        traces = np.delete(traces, 1 + np.arange(data.n_known), axis=2)
+
+    def _summarize_chains(self, chains: list[ChainSummary]) -> None:
+        if self.score_prior == "dirichlet":
+            self.n_clusters_ = float(np.mean([chain.n_clusters for chain in chains]))
+        traces = np.array([chain.traces for chain in chains])
         names = [f"{self._prefix}{number}" for number in range(traces.shape[2] - 1)]
         self.diagnostics_ = pd.DataFrame(
             np.column_stack(diagnose(traces)),
             ["log_likelihood", *names],
             ["r_hat", "effective_draws"],
         )
-        if dirichlet:
-            self.n_clusters_ = float(n_clusters.mean())
-        if (worst := self.diagnostics_["r_hat"].max()) > _MAX_R_HAT:
+        worst = self.diagnostics_["r_hat"].max()
+        if worst > _MAX_R_HAT:
             warn(
                 f"The chains have not converged: R-hat reaches {worst:.2f} (see "
                 "diagnostics_). Raise n_draws.",
                 ConvergenceWarning,
             )
-        mean = mean.mean(axis=0)
-        variance = np.maximum(square.mean(axis=0) - mean**2, 0)
-        loadings = Loadings(mean, variance, inclusion.mean(axis=0), np.zeros(len(mean)))
-        values = completed_values(data, fit)
-        return infer_scores(data, values, loadings, noise.mean(axis=0), fit.prior)
 
     def _store(
-        self, table: Table, fit: Fit, features: NDArray, design_scale: NDArray
+        self,
+        data: Data,
+        solution: Solution,
+        table: Table,
+        features: NDArray,
+        design_scale: NDArray,
     ) -> None:
         def widened(values: NDArray) -> NDArray:
-            full = np.zeros((len(values), table.shape[1]))
-            full[:, features] = values
+            full = np.zeros((*values.shape[:-1], table.shape[1]))
+            full[..., features] = values
             return full
 
-        n_known = len(design_scale)
-        latent, scale = fit.loadings[n_known:], self.scale_[features]
-        self.n_components_ = len(latent)
-        self.components_ = widened(latent.mean * scale)
-        self.components_std_ = widened(np.sqrt(latent.variance.clip(0)) * scale)
-        self.inclusion_probability_ = widened(latent.inclusion)
+        fit = solution.fit
+        known = slice(data.n_known)
+        latent = slice(data.n_known, None)
+        scale = self.scale_[features]
+        mean = fit.loadings.mean[latent]
+        variance = fit.loadings.variance[latent]
+        if self.solver == "variational":
+            variance = calibrated_variance(data, fit)
+        self.n_components_ = len(mean)
+        self.major_ = np.arange(len(mean)) < solution.n_major
+        self.lower_bound_ = solution.bound
+        self._link_intercept_ = widened(solution.link_intercept)
+        self._link_gain_ = widened(solution.link_gain)
+        self.modelled_ = widened(np.ones(len(features))) > 0
+        self.components_ = widened(mean * scale)
+        self.components_std_ = widened(np.sqrt(variance.clip(0)) * scale)
+        self.inclusion_probability_ = widened(fit.loadings.inclusion[latent])
         self.noise_variance_[features] = fit.noise * scale**2
         self.factor_covariance_ = np.linalg.inv(fit.prior.precision)
         self.design_effects_ = pd.DataFrame(
-            widened(fit.loadings.mean[:n_known] * scale / design_scale[:, None]),
-            self.design_encoding_.names,
+            widened(fit.loadings.mean[known] * scale / design_scale[:, None]),
+            self._design_encoding_.names,
             pd.Index(table.names, dtype=object),
         )
-        scores = fit.scores[:, n_known:]
-        covariance = fit.score_covariance[n_known:, n_known:]
+        scores = fit.scores[:, latent]
+        covariance = fit.score_covariance[latent, latent]
         root = np.linalg.cholesky(scores.T @ scores / len(scores) + covariance)
-        added = np.square(root.T @ latent.mean).sum(axis=1)
+        added = np.square(root.T @ mean).sum(axis=1)
         self.explained_variance_ratio_ = added / len(features)
 
         adjusted = self._adjusted(table)
@@ -445,19 +558,45 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
             (self.components_ * factor).T @ covariance,
         )
 
-    def _design(self, table: Table) -> NDArray:
-        terms = self.design_encoding_.encode(table.named().take(self.design_columns_))
-        return terms.values - self.design_encoding_.mean
+    def _design_terms(self, table: Table) -> NDArray:
+        covariates = table.named().take(self._design_columns_)
+        terms = self._design_encoding_.encode(covariates)
+        return terms.values - self._design_encoding_.mean
+
+    def _design_shift(self, table: Table) -> NDArray:
+        """Return the effect of the known covariates on every cell."""
+        return self._design_terms(table) @ self.design_effects_.to_numpy()
 
     def _adjusted(self, table: Table) -> Table:
         """Remove the effects of the known covariates."""
         if not len(self.design_effects_):
             return table
-        effects = self._design(table) @ self.design_effects_.to_numpy()
-        return replace(table, values=np.subtract(table.values, effects, out=effects))
+        shift = self._design_shift(table)
+        return replace(table, values=np.subtract(table.values, shift, out=shift))
 
     def _scores(self, table: Table) -> NDArray:
         return super()._scores(self._adjusted(table))
+
+    def _expected_values(self, table: Table) -> NDArray:
+        shift = self._scores(table) @ self.components_ + self._design_shift(table)
+        expected = self.mean_ + shift
+        for name, columns, predictor in self._linked_predictors(shift):
+            expected[:, columns] = LIKELIHOODS[name].mean(predictor)
+        expected[:, uncovered(self.blocks_, table.shape[1])] = np.nan
+        return expected
+
+    def _linked_predictors(
+        self, shift: NDArray
+    ) -> Iterator[tuple[str, NDArray, NDArray]]:
+        """Yield the likelihood, columns and predictors of each block not Gaussian.
+
+        `shift` is what the factors and the design add to each cell, in input units.
+        """
+        for block, name in self.likelihoods_.items():
+            if name != "gaussian":
+                columns = self.blocks_[block][self.modelled_[self.blocks_[block]]]
+                predictor = shift[:, columns] * self._link_gain_[columns]
+                yield name, columns, predictor + self._link_intercept_[columns]
 
     def _check_parameters(self) -> None:
         check_option(self.solver, "solver", ("variational", "gibbs"))
@@ -468,25 +607,3 @@ class SparseFactorModel(ImputingDecomposition, LinearDecomposition):
             check_count(getattr(self, name), name)
         check_count(self.n_draws, "n_draws", 8)
         check_number(self.tol, "tol")
-
-
-def _arranged(data: Data, fit: Fit) -> Fit:
-    """Order the factors by their squared loadings, and make their cubes positive."""
-    mean = fit.loadings.mean[data.n_known :]
-    order = np.argsort(-np.vecdot(mean, mean), kind="stable")
-    signs = np.where(np.vecdot(mean, np.square(mean))[order] < 0, -1, 1)
-    loadings = fit.loadings[np.append(np.arange(data.n_known), data.n_known + order)]
-    loadings.mean[data.n_known :] *= signs[:, None]
-    precision = fit.prior.precision[np.ix_(order, order)] * np.outer(signs, signs)
-    prior = fit.prior._replace(precision=precision)
-    return infer_scores(data, completed_values(data, fit), loadings, fit.noise, prior)
-
-
-def _quantile(inclusion: NDArray, mean: NDArray, std: NDArray, level: float) -> NDArray:
-    """Return a quantile of the spike and Gaussian slab that have these moments."""
-    center = mean / inclusion
-    spread = np.sqrt(np.maximum((std**2 + mean**2) / inclusion - center**2, 1e-300))
-    below = inclusion * ndtr(-center / spread)
-    within = np.where(level < below, level, level - 1 + inclusion) / inclusion
-    in_spike = (below <= level) & (level <= below + 1 - inclusion)
-    return np.where(in_spike, 0, center + spread * ndtri(within.clip(1e-12, 1 - 1e-12)))

@@ -29,6 +29,8 @@ class Forest(NamedTuple):
     @classmethod
     def learn(cls, gram: NDArray, n_free: int, link_cost: float) -> Self:
         """Return the likeliest forest for these expected products of the scores."""
+        if len(gram) < 2:
+            return cls.independent(len(gram))
         squares = gram.diagonal()
         # No weaker pair can pay for its link.
         strong = np.square(gram) * n_free > link_cost * np.outer(squares, squares)
@@ -41,11 +43,15 @@ class Forest(NamedTuple):
         correlations = _CORRELATIONS[gains.argmax(axis=1)] * np.sign(cross[:, 0])
         gains = gains.max(axis=1)
 
-        precision, log_determinant = np.eye(len(gram)), 0.0
+        # Kruskal's algorithm: link the best pairs first, and never close a loop.
+        precision = np.eye(len(gram))
+        log_determinant = 0.0
         tree = np.arange(len(gram))
         for pair in np.argsort(-gains)[: np.count_nonzero(gains > link_cost)].tolist():
-            j, k, correlation = first[pair], second[pair], correlations[pair]
+            j = first[pair]
+            k = second[pair]
             if tree[j] != tree[k]:
+                correlation = correlations[pair]
                 tree[tree == tree[k]] = tree[j]
                 weight = correlation / (1 - correlation**2)
                 precision[j, k] = precision[k, j] = -weight

@@ -2,45 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import cycle, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.parallel import progress
-from sklearn_omics.decomposition._sparse import _moves
-from sklearn_omics.decomposition._sparse._prior import Sparsity
-from sklearn_omics.decomposition._sparse._variational import (
-    Data,
-    Fit,
-    Loadings,
-    completed_values,
-    infer_scores,
-    sweep,
-    update_loadings,
-)
+from sklearn_omics.decomposition._sparse._births import start
+from sklearn_omics.decomposition._sparse._data import Data
+from sklearn_omics.decomposition._sparse._moves import Proposal, add, merge, split, turn
+from sklearn_omics.decomposition._sparse._variational import Fit, Loadings, sweep
+
+Move = Callable[[Proposal], None]
 
 MIN_MEMBERS = 5
-_MOVES: tuple[_moves.Move, ...] = (
-    _moves.births,
-    _moves.splits,
-    partial(_moves.births, size=6),
-    _moves.turns,
-    _moves.merges,
-)
-_MAX_ROUNDS = 12
+# A round has these steps. One refit accepts or rejects all the moves of a step.
+_STEPS: tuple[tuple[Move, ...], ...] = ((add,), (merge, turn, split))
+# Real cohorts always offer another small factor, so the rounds are counted: each finds
+# about thirty.
+_MIN_ROUNDS = 5
+_FACTORS_PER_ROUND = 30
 _SWEEPS_PER_MOVE = 30
 # After a move, the factors get this many sweeps to earn their place.
 _GRACE_SWEEPS = 7
 _GRACE_NATS = 40.0
+# A move is given up once so many more sweeps, at its present pace, would not save it.
+_PATIENCE = 10
 _RECRUITS_PER_STEP = 50
 
 
 @dataclass
 class Search:
-    """The settings of a search, and its count of sweeps."""
+    """The settings of a search, and its record."""
 
     max_factors: int
     tol: float
@@ -48,38 +42,54 @@ class Search:
     verbose: bool = False
     n_sweeps: int = 0
     converged: bool = False
+    reached_limit: bool = False
 
     def run(self, data: Data) -> Fit:
         """Start from principal components, and keep every move that helps."""
-        fit = self.refine(data, _moves.start(data, self.max_factors))
+        fit = self.refine(data, start(data, self.max_factors))
         n_idle = 0
-        moves = islice(cycle(_MOVES), _MAX_ROUNDS * len(_MOVES))
-        for move in progress(moves, "Structure search", self.verbose):
-            before, fit = fit, self._attempt(move, data, fit)
-            resized = len(fit.loadings) != len(before.loadings)
+        n_rounds = max(_MIN_ROUNDS, self.max_factors // _FACTORS_PER_ROUND)
+        steps = iter(_STEPS * n_rounds)
+        for moves in progress(steps, "Structure search", self.verbose):
+            before = fit
+            fit = self._attempt(moves, data, fit)
+            resized = fit.n_factors != before.n_factors
             # Mere sweeps gain a little too, and that is no reason to go on.
-            helped = fit.bound - before.bound > 20 * self.tol * data.values.size
+            helped = fit.bound - before.bound > 4 * self.tol * data.values.size
             n_idle = 0 if resized or helped else n_idle + 1
-            if n_idle == len(_MOVES):
+            if n_idle == len(_STEPS):
                 break
         return fit
 
-    def refine(self, data: Data, fit: Fit, max_sweeps: int = _SWEEPS_PER_MOVE) -> Fit:
-        """Sweep until the bound settles, dropping the factors that do not pay."""
+    def refine(
+        self,
+        data: Data,
+        fit: Fit,
+        max_sweeps: int = _SWEEPS_PER_MOVE,
+        rival: float | None = None,
+    ) -> Fit:
+        """Sweep until the bound settles, dropping the factors that do not pay.
+
+        With the evidence of a `rival`, stop as soon as the fit has passed it or
+        plainly will not.
+        """
         for step in range(1, max_sweeps + 1):
-            previous, fit = fit.bound, sweep(data, fit)
+            previous = fit.bound
+            fit = sweep(data, fit)
             self.n_sweeps += 1
-            settled = fit.bound - previous < self.tol * data.values.size
+            gain = fit.bound - previous
             grace = step < _GRACE_SWEEPS
-            self.converged = settled and not grace
-            if (step % 3 == 0 or self.converged) and step < max_sweeps:
-                n_members = (fit.loadings.inclusion > 0.7).sum(axis=1)
-                kept = n_members >= (2 if grace else MIN_MEMBERS)
-                kept &= fit.support(data) > (-_GRACE_NATS if grace else 0)
-                kept[: data.n_known] = True
-                if not kept.all():
-                    fit, self.converged = _restart(data, fit, fit.loadings[kept]), False
-            if self.converged:
+            self.converged = not grace and gain < self.tol * data.values.size
+            decided = self.converged
+            if rival is not None and not grace:
+                lead = fit.evidence(data) - rival
+                decided |= lead > 0 or -lead > _PATIENCE * gain
+            if (step % 3 == 0 or decided) and step < max_sweeps:
+                pruned = prune(data, fit, lenient=grace)
+                if pruned is not fit:
+                    fit = pruned
+                    self.converged = decided = False
+            if decided:
                 break
         return fit
 
@@ -87,31 +97,40 @@ class Search:
         self, data: Data, seeds: NDArray, max_features: int
     ) -> tuple[Fit, NDArray]:
         """Fit the seeds, then recruit the features that their factors explain."""
-        modelled, part = seeds, data.take(seeds)
-        fit = replace(self, verbose=False).run(part)
-        steps = range(data.n_features)
-        for _ in progress(iter(steps), "Evolutionary search", self.verbose):
+        modelled = seeds
+        fit = replace(self, verbose=False).run(data.take(seeds))
+        steps = iter(range(data.n_features))
+        for _ in progress(steps, "Evolutionary search", self.verbose):
             room = min(_RECRUITS_PER_STEP, max_features - len(modelled))
             recruits = _recruits(data, fit, modelled)[: max(room, 0)]
             if not len(recruits):
                 break
-            modelled = np.concatenate([modelled, recruits])
-            part = data.take(modelled)
-            fit = self.refine(part, _extend(part, fit))
-            for move in (_moves.births, _moves.splits):
-                fit = self._attempt(move, part, fit)
+            modelled = np.union1d(modelled, recruits)
+            grown = data.take(modelled)
+            fit = self.refine(grown, _extend(grown, fit, ~np.isin(modelled, recruits)))
+            for move in (add, split):
+                fit = self._attempt((move,), grown, fit)
         return fit, modelled
 
-    def _attempt(self, move: _moves.Move, data: Data, fit: Fit) -> Fit:
-        room = self.max_factors + data.n_known - len(fit.loadings)
-        if (proposal := move(data, fit, room, self.rng)) is None:
+    def _attempt(self, moves: tuple[Move, ...], data: Data, fit: Fit) -> Fit:
+        room = self.max_factors + data.n_known - fit.n_factors
+        proposal = Proposal(data, fit, fit.residuals(data), room, self.rng)
+        for move in moves:
+            move(proposal)
+        self.reached_limit |= fit.n_factors - data.n_known == self.max_factors
+        if not proposal.added:
             return fit
-        trial = self.refine(data, _restart(data, fit, proposal))
-        return trial if trial.evidence(data) > fit.evidence(data) else fit
+        evidence = fit.evidence(data)
+        trial = self.refine(data, proposal.start(), rival=evidence)
+        return trial if trial.evidence(data) > evidence else fit
 
 
-def _restart(data: Data, fit: Fit, loadings: Loadings) -> Fit:
-    return infer_scores(data, completed_values(data, fit), loadings, fit.noise)
+def prune(data: Data, fit: Fit, *, lenient: bool = False) -> Fit:
+    """Drop the latent factors that have too few members or do not pay, if any."""
+    kept = fit.loadings.count_members(0.7) >= (2 if lenient else MIN_MEMBERS)
+    kept &= fit.support(data) > (-_GRACE_NATS if lenient else 0)
+    kept[: data.n_known] = True
+    return fit if kept.all() else fit.restart(data, kept.nonzero()[0])
 
 
 def _recruits(data: Data, fit: Fit, modelled: NDArray) -> NDArray:
@@ -120,36 +139,24 @@ def _recruits(data: Data, fit: Fit, modelled: NDArray) -> NDArray:
     scores = fit.scores[:, latent].astype(data.values.dtype)
     if not scores.size:
         return np.empty(0, dtype=np.intp)
-    cross, squares = scores.T @ data.values.T, np.vecdot(scores.T, scores.T)
-    explained = np.square(cross) / squares[:, None]
+    squares = np.vecdot(scores.T, scores.T)
+    explained = np.square(scores.T @ data.values.T) / squares[:, None]
+    total = np.maximum(np.vecdot(data.values, data.values), 1e-9)
     # The evidence of a regression whose noise variance is integrated out.
-    unexplained = np.maximum(
-        1 - explained / np.maximum(data.sum_of_squares, 1e-9), 1e-9
-    )
-    sparsity = fit.loadings[latent].sparsity(data.n_features - len(modelled))
-    log_odds = -data.n_free / 2 * np.log(unexplained)
-    log_odds += (sparsity.log_odds - np.log(squares) / 2)[:, None]
+    log_odds = -data.n_free / 2 * np.log(np.maximum(1 - explained / total, 1e-9))
+    log_odds -= np.log(squares)[:, None] / 2
+    sparsity = fit.loadings.take(latent).sparsity(data.widths)
+    log_odds += sparsity.log_odds.repeat(data.sizes, axis=1)
     best = log_odds.max(axis=0)
     best[modelled] = -np.inf
     return np.argsort(-best)[: np.count_nonzero(best > np.log(0.95 / 0.05))]
 
 
-def _extend(data: Data, fit: Fit) -> Fit:
-    """Give the features that `data` adds zero loadings, for a sweep to update."""
-    n_new = data.n_features - len(fit.noise)
-    loadings = Loadings.from_guess(np.pad(fit.loadings.mean, [(0, 0), (0, n_new)]))
-    noise = np.append(fit.noise, np.ones(n_new))
+def _extend(data: Data, fit: Fit, fitted: NDArray) -> Fit:
+    """Give the features not yet `fitted` zero loadings, for a sweep to update."""
+    mean = np.zeros((fit.n_factors, data.n_features))
+    mean[:, fitted] = fit.loadings.mean
+    noise = np.ones(data.n_features)
+    noise[fitted] = fit.noise
+    loadings = Loadings.from_guess(data, mean)
     return replace(fit, loadings=loadings, noise=noise, bound=-np.inf)
-
-
-def pad(data: Data, fit: Fit, count: int) -> Fit:
-    """Append the residuals' principal components, as far as their rank allows."""
-    residuals = fit.residuals(data)
-    eigenvalues, axes = _moves.leading_axes(residuals, count)
-    scores = axes[:, eigenvalues > 1e-6 * data.n_free].T * data.n_free**0.5
-    cross, ones = scores @ residuals.T, np.ones(len(scores))
-    sparsity = Sparsity.from_counts(ones, ones / 4, data.n_features)
-    gram = data.n_free * np.eye(len(scores))
-    judged = update_loadings(cross, gram, fit.noise, np.zeros_like(cross), sparsity)
-    extra = replace(judged, mean=cross / data.n_free)
-    return _restart(data, fit, fit.loadings.join(extra))

@@ -7,27 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.jit import kernel
-
-_FAST = {"contract", "reassoc", "nnan", "ninf", "nsz", "arcp"}
-
-
-@kernel(fastmath=_FAST, inline="always")
-def _decay(value: float) -> float:
-    """Return ``exp(-abs(value))`` by a polynomial, which vectorises; exp does not."""
-    x = -min(abs(value), 40.0) / 64
-    tail = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880 + x / 3628800)))
-    y = 1 + x * (
-        1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * tail))))
-    )
-    y *= y
-    y *= y
-    y *= y
-    y *= y
-    y *= y
-    return y * y
+from sklearn_omics._core.kernel_math import FAST_MATH, decay
 
 
-@kernel(fastmath=_FAST)
+@kernel(fastmath=FAST_MATH)
 def linearize(
     logits: NDArray,
     candidates: NDArray,
@@ -49,10 +32,10 @@ def linearize(
         weights, weighted, residuals = work[0, i], work[1, i], work[2, i]
         for j in range(n_candidates):
             logit = row[j] + slopes[j] * own[j]
-            decay = _decay(logit)
-            likelier = 1 / (1 + decay)
-            weights[j] = decay * likelier * likelier
-            residuals[j] = label - (likelier if logit > 0 else decay * likelier)
+            falloff = decay(logit)
+            likelier = 1 / (1 + falloff)
+            weights[j] = falloff * likelier * likelier
+            residuals[j] = label - (likelier if logit > 0 else falloff * likelier)
         for j in range(n_candidates):
             weighted[j] = weights[j] * own[j]
         for j in range(n_candidates):
@@ -60,7 +43,7 @@ def linearize(
             sums[1, j] += residuals[j] * own[j]
 
 
-@kernel(fastmath=_FAST)
+@kernel(fastmath=FAST_MATH)
 def solve_each(packed: NDArray, right: NDArray) -> None:
     """Solve symmetric systems in place. `packed` holds their lower triangles by row."""
     size, n_systems = right.shape
@@ -91,7 +74,7 @@ def solve_each(packed: NDArray, right: NDArray) -> None:
             target[j] /= diagonal[j]
 
 
-@kernel(fastmath=_FAST)
+@kernel(fastmath=FAST_MATH)
 def add_log_loss(
     logits: NDArray, candidates: NDArray, slopes: NDArray, y: NDArray, loss: NDArray
 ) -> None:
@@ -106,7 +89,7 @@ def add_log_loss(
             row, own, sign = logits[i], candidates[i], 1 - 2 * y[i]
             for j in range(n_candidates):
                 logit = row[j] + slopes[j] * own[j]
-                product[j] *= 1 + _decay(logit)
+                product[j] *= 1 + decay(logit)
                 loss[j] += max(sign * logit, 0.0)
         for j in range(n_candidates):
             loss[j] += np.log(product[j])

@@ -1,0 +1,128 @@
+"""The table as the solvers see it: standardised, features by samples, in blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Data:
+    """Standardised values, features by samples, and the known factors.
+
+    The gaps of `values` start at zero, and are the solver's scratch space: whatever
+    reads them calls `fill_gaps` first.
+    """
+
+    values: NDArray
+    missing: NDArray | None
+    design: NDArray  # samples by known factors
+    n_free: int  # degrees of freedom of a complete feature
+    bounds: NDArray  # block b is the rows from bounds[b] to bounds[b + 1]
+    widths: NDArray  # of the blocks, with the features left out, whose loadings are 0
+
+    @classmethod
+    def from_values(
+        cls,
+        values: NDArray,
+        design: NDArray | None = None,
+        widths: list[int] | None = None,
+        *,
+        centred: bool = True,
+    ) -> Self:
+        """Wrap features by samples with NaN for gaps, which are overwritten."""
+        n_features, n_samples = values.shape
+        missing = np.isnan(values)
+        values[missing] = 0
+        bounds = np.cumsum([0, *(widths or [n_features])])
+        return cls(
+            values=values,
+            missing=missing if missing.any() else None,
+            design=np.empty((n_samples, 0)) if design is None else design,
+            n_free=n_samples - 1 if centred else n_samples,
+            bounds=bounds,
+            widths=np.diff(bounds),
+        )
+
+    @property
+    def n_features(self) -> int:
+        """Number of features."""
+        return self.values.shape[0]
+
+    @property
+    def n_samples(self) -> int:
+        """Number of samples."""
+        return self.values.shape[1]
+
+    @property
+    def n_known(self) -> int:
+        """Number of known factors."""
+        return self.design.shape[1]
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        """The rows of each block."""
+        return [slice(start, stop) for start, stop in pairwise(self.bounds.tolist())]
+
+    @cached_property
+    def sizes(self) -> NDArray:
+        """Each block's number of rows."""
+        return self.bounds[1:] - self.bounds[:-1]
+
+    @cached_property
+    def n_missing(self) -> NDArray:
+        """Each feature's number of gaps."""
+        if self.missing is None:
+            return np.zeros(self.n_features)
+        return self.missing.sum(axis=1, dtype=np.float64)
+
+    @cached_property
+    def observed_share(self) -> NDArray:
+        """Share of the samples that have each feature."""
+        return 1 - self.n_missing / self.n_samples
+
+    def block_sums(self, by_feature: NDArray) -> NDArray:
+        """Sum the last axis within each block."""
+        sums = np.empty((*by_feature.shape[:-1], len(self.blocks)))
+        for block, rows in enumerate(self.blocks):
+            sums[..., block] = by_feature[..., rows].sum(axis=-1)
+        return sums
+
+    def take(self, features: NDArray) -> Self:
+        """Return the data of some features, given in increasing order."""
+        bounds = features.searchsorted(self.bounds)
+        return replace(
+            self,
+            values=self.values[features],
+            missing=None if self.missing is None else self.missing[features],
+            bounds=bounds,
+            widths=np.diff(bounds),
+        )
+
+    def complete_part(self, features: NDArray, values: NDArray) -> Self:
+        """Wrap other values for some features, in blocks that keep their widths."""
+        bounds = features.searchsorted(self.bounds)
+        no_design = self.design[:, :0]
+        return type(self)(values, None, no_design, self.n_free, bounds, self.widths)
+
+    def fill_gaps(self, loadings: NDArray, scores: NDArray) -> None:
+        """Put each gap at its expectation."""
+        from sklearn_omics.decomposition._sparse._kernels import copy_to_gaps
+
+        if self.missing is None:
+            return
+        for rows, samples in self._gapped_parts:
+            fitted = loadings[:, rows].T @ scores[samples].T.astype(loadings.dtype)
+            copy_to_gaps(self.values[rows], self.missing[rows], samples, fitted)
+
+    @cached_property
+    def _gapped_parts(self) -> list[tuple[slice, NDArray]]:
+        """The blocks that have gaps, each with the samples that have them."""
+        assert self.missing is not None
+        parts = [(rows, self.missing[rows].any(axis=0)) for rows in self.blocks]
+        return [(rows, gapped.nonzero()[0]) for rows, gapped in parts if gapped.any()]

@@ -1,0 +1,199 @@
+"""The closing sweeps, in which blocks that are not Gaussian get their own likelihood.
+
+The search takes every block for Gaussian. These sweeps then raise the same bound with
+``E log p(x | predictor)`` in such a block's place, by damped Newton steps. The
+expectation is taken by quadrature: the usual quadratic bounds on a Bernoulli
+likelihood overstate what a rare feature knows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from sklearn_omics._core.linalg import reciprocal
+from sklearn_omics.decomposition._sparse._data import Data
+from sklearn_omics.decomposition._sparse._likelihoods import Likelihood
+from sklearn_omics.decomposition._sparse._prior import Sparsity
+from sklearn_omics.decomposition._sparse._search import prune
+from sklearn_omics.decomposition._sparse._variational import (
+    Fit,
+    Loadings,
+    update_features,
+    update_scores,
+)
+
+N_CLOSING_SWEEPS = 13
+_PRUNE_EVERY = 4
+_DAMPING = 0.5
+_NODES, _WEIGHTS = hermegauss(5)
+_WEIGHTS /= _WEIGHTS.sum()
+# A smaller change in a loading is not passed on to the later factors of its sweep.
+_NEGLIGIBLE_STEP = 1e-3
+
+
+@dataclass
+class LinkedBlock:
+    """A block with its own likelihood, and the intercepts fitted so far."""
+
+    number: int
+    likelihood: Likelihood
+    values: NDArray  # features by samples, in input units; zero where missing
+    observed: NDArray
+    intercept: NDArray
+
+    @classmethod
+    def from_values(
+        cls, number: int, likelihood: Likelihood, values: NDArray
+    ) -> LinkedBlock:
+        """Wrap features by samples, with NaN for gaps."""
+        intercept = likelihood.link(np.nanmean(values, axis=1, dtype=np.float64))
+        observed = ~np.isnan(values)
+        return cls(number, likelihood, np.nan_to_num(values), observed, intercept)
+
+    def update(self, data: Data, fit: Fit, new: Loadings) -> tuple[NDArray, NDArray]:
+        """Write the block's loadings to `new`, and its working values to `data`.
+
+        The working values are Gaussian stand-ins whose likelihood has the same slope,
+        and the same mean curvature. Return their noise variances, and each feature's
+        own term of the bound.
+        """
+        rows = data.blocks[self.number]
+        signal, spread = self._predictor(data, fit)
+        log_likelihood, slope, curvature = self._expectations(signal, spread)
+        total_curvature = np.maximum(curvature.sum(axis=1), 1e-3)
+        shift = slope.sum(axis=1) / total_curvature
+        self.intercept += _DAMPING * shift.clip(-1, 1)
+        slope -= curvature * shift[:, None]
+        self._update_loadings(data, fit, slope.copy(), curvature, new)
+
+        noise = data.n_samples / total_curvature
+        data.values[rows] = working = signal + slope * noise[:, None]
+        # With this term, the stand-ins' likelihood equals the true one at `fit`.
+        misfit = np.square(working - signal) + spread - np.square(working)
+        return noise, log_likelihood + misfit.sum(axis=1) / (2 * noise)
+
+    def slopes(self, data: Data, fit: Fit) -> NDArray:
+        """Regress each feature's expected value on its predictor, over the samples."""
+        signal, spread = self._predictor(data, fit)
+        covariance = np.zeros(len(signal))
+        for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+            predictor = signal + node * np.sqrt(spread)
+            expected = self.likelihood.mean(self.intercept[:, None] + predictor)
+            centred = predictor - signal.mean(axis=1, keepdims=True)
+            covariance += weight * (expected * centred).mean(axis=1)
+        return covariance * reciprocal(signal.var(axis=1) + spread.mean(axis=1))
+
+    def standardized(self) -> tuple[NDArray, NDArray]:
+        """Return the z-scores, with zeros for gaps, and each feature's SD."""
+        mean = self.values.mean(axis=1, where=self.observed, keepdims=True)
+        std = self.values.std(axis=1, where=self.observed)
+        return (self.values - mean) / std[:, None] * self.observed, std
+
+    def _predictor(self, data: Data, fit: Fit) -> tuple[NDArray, NDArray]:
+        """Return the mean and variance of the predictor, without the intercept."""
+        rows = data.blocks[self.number]
+        mean = fit.loadings.mean[:, rows].T
+        squares = np.square(fit.scores) + fit.score_covariance.diagonal()
+        spread = fit.loadings.variance[:, rows].T @ squares.T
+        spread += np.vecdot(mean @ fit.score_covariance, mean)[:, None]
+        return mean @ fit.scores.T, spread.clip(0)
+
+    def _expectations(
+        self, signal: NDArray, spread: NDArray
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """Return the expected log-likelihoods, and each cell's slope and curvature."""
+        sums = np.zeros((3, *signal.shape))
+        for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+            predictor = self.intercept[:, None] + signal + node * np.sqrt(spread)
+            sums[0] += weight * self.likelihood.log_probability(self.values, predictor)
+            slope, curvature = self.likelihood.derivatives(self.values, predictor)
+            sums[1] += weight * slope
+            sums[2] += weight * curvature
+        sums *= self.observed
+        return sums[0].sum(axis=1), sums[1], sums[2]
+
+    def _update_loadings(
+        self, data: Data, fit: Fit, slope: NDArray, curvature: NDArray, new: Loadings
+    ) -> None:
+        """Visit one factor after another, with a weight for every cell."""
+        rows = data.blocks[self.number]
+        old = fit.loadings
+        current = old.mean[:, rows].astype(np.float64)
+        sparsity = old.sparsity(data.widths)
+        log_odds = sparsity.log_odds[:, self.number]
+        scores = fit.scores.T
+        total = np.maximum(curvature.sum(axis=1), 1e-3)
+        # The intercept moves with a loading, as if the scores were centred by weight.
+        centres = scores @ curvature.T / total
+        information = np.square(scores) @ curvature.T - total * np.square(centres)
+        information += np.outer(fit.score_covariance.diagonal(), total)
+        held = information * current - total * (fit.score_covariance @ current)
+        slab_variance = 1 / (information + sparsity.slab_precision[:, [self.number]])
+        slab_mean = np.empty_like(current)
+        inclusion = np.empty_like(current)
+        for k in range(fit.n_factors):
+            pull = slope @ scores[k] + held[k]
+            slab_mean[k] = pull * slab_variance[k]
+            evidence = (pull * slab_mean[k] + np.log(slab_variance[k])) / 2
+            inclusion[k] = expit(log_odds[k] + evidence)
+            step = _DAMPING * (inclusion[k] * slab_mean[k] - current[k])
+            moved = np.flatnonzero(np.abs(step) > _NEGLIGIBLE_STEP)
+            centred = scores[k] - centres[k, moved, None]
+            slope[moved] -= step[moved, None] * curvature[moved] * centred
+            self.intercept -= step * centres[k]
+
+        square = inclusion * (slab_variance + np.square(slab_mean))
+        old_square = old.variance[:, rows] + np.square(current)
+        mean = _damped(current, inclusion * slab_mean)
+        square = _damped(old_square, square)
+        inclusion = _damped(old.inclusion[:, rows], inclusion)
+        new.mean[:, rows] = mean
+        new.variance[:, rows] = square - np.square(mean)
+        new.inclusion[:, rows] = inclusion
+        new.n_members[:, self.number] = inclusion.sum(axis=1)
+        new.sum_of_squares[:, self.number] = square.sum(axis=1)
+        new.divergence[:, self.number] = _divergence(
+            sparsity, self.number, mean, square, inclusion
+        )
+
+
+def close(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
+    """Refit with the blocks' own likelihoods, and drop the factors that then fail.
+
+    Their loadings end on the predictor's scale, and their values as working values.
+    """
+    for step in range(1, N_CLOSING_SWEEPS + 1):
+        loadings, noise, terms = update_features(data, fit)
+        for block in blocks:
+            rows = data.blocks[block.number]
+            noise[rows], terms[rows] = block.update(data, fit, loadings)
+        updated = update_scores(data, fit, loadings, noise, terms)
+        fit = replace(updated, scores=_damped(fit.scores, updated.scores))
+        if step % _PRUNE_EVERY == 0:
+            fit = prune(data, fit)
+    return fit
+
+
+def _damped(old: NDArray, new: NDArray) -> NDArray:
+    return old + _DAMPING * (new - old)
+
+
+def _divergence(
+    sparsity: Sparsity, block: int, mean: NDArray, square: NDArray, inclusion: NDArray
+) -> NDArray:
+    """Return each factor's divergence from the prior, given a block's moments."""
+    inclusion = inclusion.clip(1e-12, 1 - 1e-12)
+    slab_variance = np.maximum(square / inclusion - np.square(mean / inclusion), 1e-12)
+    prior_weight = sparsity.log_odds[:, [block]] + (1 + np.log(slab_variance)) / 2
+    by_feature = (
+        inclusion * (np.log(inclusion) - prior_weight)
+        + (1 - inclusion) * np.log1p(-inclusion)
+        + square * sparsity.slab_precision[:, [block]] / 2
+        - sparsity.log_excluded[:, [block]]
+    )
+    return sparsity.divergence[:, block] + by_feature.sum(axis=1)
