@@ -2,32 +2,47 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+from itertools import chain
 
-import numpy as np
 import pandas as pd
 
-from sklearn_omics._core.messages import suggest, warn
-from sklearn_omics.io._grid import plain_name
-from sklearn_omics.io._layouts import find_layout
-from sklearn_omics.io._source import UNIT, FilePath, Source
+from sklearn_omics._core.messages import check_count, check_option, preview, suggest
+from sklearn_omics.io._fields import ID_COLUMN, Field, typed_columns
+from sklearn_omics.io._gdc import one_row_a_case
+from sklearn_omics.io._grid import Grid
+from sklearn_omics.io._headings import (
+    FIREHOSE,
+    GDC_CLINICAL,
+    ID_HEADING,
+    NUMBER,
+    are_accessions,
+    find_publisher,
+    plain_name,
+)
+from sklearn_omics.io._layouts import Layout, find_layout
+from sklearn_omics.io._source import FilePath, Source
 from sklearn_omics.io._values import NumberReader
 
 # In order of preference, as `plain_name` spells them.
-_ID_HEADINGS = ("sampleid", "sample", "patientid", "patient", "bcrpatientbarcode")
-_ID_COLUMN = re.compile(r"(?i:(^|[\W_]|sample|patient)(id|barcode)$)|(?i:^_?patient$)")
-_PADDED_NUMBER = re.compile(r"0\d+")
-_DECIMAL = re.compile(r"\s*[-+]?\d*([.,]\d+)+([eE][-+]?\d+)?\s*")
-# A column with no more texts than this for each number is meant to be numeric.
-_FEW = 0.2
+_ID_HEADINGS = (
+    *("sampleid", "sample", "samplesubmitterid", "bcrsamplebarcode"),
+    *("patientid", "patient", "bcrpatientbarcode", "patientbcrpatientbarcode"),
+)
+# These win only where they hold accessions, and the above do not.
+_ACCESSION_HEADINGS = (
+    *("geoaccession", "barcode", "samplebarcode", "tumorsamplebarcode"),
+    *("patientbarcode", "casesubmitterid", "casessubmitterid", "submitterid"),
+)
 
 
 def read_clinical(
     path: FilePath,
     *,
-    index: str | None = None,
+    index: str | int | None = None,
+    samples: str | None = None,
+    duplicates: str = "error",
+    n_header_rows: int | None = None,
     na_values: Iterable[str] | str = (),
     header: int | None = None,
     sep: str | None = None,
@@ -38,17 +53,27 @@ def read_clinical(
     r"""Read a table of samples or patients, with typed columns.
 
     It reads plain tables, cBioPortal's patient and sample files, Xena's clinical
-    matrices, the ``characteristics`` of a GEO series and the column annotations of a
-    GCT file. The archives' markers, such as ``[Not Available]``, become missing values.
-    A column of numbers with a few texts stays text, with a warning that names the line.
+    matrices, the GDC's ``clinical.tsv``, TCGA's Biotab and Firehose files, the
+    ``characteristics`` of a GEO series and the column annotations of a GCT file. The
+    archives' markers, such as ``[Not Available]``, become missing values.
 
     Parameters
     ----------
     path : str or path-like
         The file, which may be compressed.
-    index : str, default=None
-        The column of ids. By default one headed ``sample``, ``sample_id``, ``patient``
-        or ``patient_id``, and else the first.
+    index : str or int, default=None
+        The column of ids, by heading or by position from zero. By default one headed
+        ``sample``, ``sample_id``, ``patient`` or ``patient_id``, and else the first.
+        Accessions such as TCGA barcodes win over other ids, and row numbers lose.
+    samples : {"rows", "columns"}, default=None
+        Where the file has its samples. By default in rows, unless the header is a row
+        of accessions.
+    duplicates : {"error", "first"}, default="error"
+        What to do with rows that share an id. By default an exact copy is dropped, and
+        any other repeat is refused.
+    n_header_rows : int, default=None
+        How many rows the header takes; the first names the columns. By default one,
+        and the further rows of Biotab and Firehose.
     na_values : str or list of str, default=()
         More markers of a missing value.
     header : int, default=None
@@ -72,6 +97,15 @@ def read_clinical(
     FileFormatError
         If the file is malformed or ambiguous. The message names the line.
 
+    Notes
+    -----
+    The GDC's table becomes one row a case, by barcode, with its primary diagnosis and
+    without its treatments. Headings lose prefixes such as ``demographic.``, so that
+    they are the same in every year's layout.
+
+    A warning names the line where a column of numbers has something else. A bound such
+    as an age of ``>89`` is read as 89; any other text makes the whole column text.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -81,103 +115,222 @@ def read_clinical(
     >>> read_clinical(path)["age"].to_dict()
     {'007': 61.0, '008': nan}
     """
+    check_option(samples, "samples", (None, "rows", "columns"))
+    check_option(duplicates, "duplicates", ("error", "first"))
     source = Source(path, encoding, sep, sheet)
     numbers = NumberReader(source, decimal, na_values)
     layout = find_layout(source, header, need_values=False)
+    numbers.add_markers(layout.missing_markers)
     grid = layout.grid
+    publisher = find_publisher(grid.names)
     if layout.name:
-        ids = grid.names[1 + (layout.n_annotations or 0) :]
-        grid.check_names(ids, "sample")
-        numbers.add_markers(layout.missing_markers)
-        if layout.name == "GCT":
-            for _ in grid:  # its counts can only be checked at the end
-                pass
-        fields = {
-            name: ([line] * len(ids), cells)
-            for name, (line, cells) in layout.sample_fields.items()
-        }
-        table = typed_columns(fields, ids, numbers).rename_axis("sample")
-        table = table.reset_index()
-        return table.set_index(table.columns[_id_position(source, list(table), index)])
+        fields = _sample_fields(layout)
+        index = 0 if index is None else index
+    else:
+        _skip_further_header(grid, n_header_rows)
+        fields = _table_fields(grid, samples, numbers, n_header_rows is None)
+        if index is None and publisher.kind == GDC_CLINICAL:
+            index = publisher.index
 
-    lines, columns = grid.columns()
-    # A column with neither a heading nor a value is only spacing.
-    named = [
-        (name, own)
-        for i, (name, own) in enumerate(zip(grid.names, columns, strict=True))
-        if name or not i or "".join(own).strip()
-    ]
-    names = [name for name, _ in named]
-    grid.check_names([names[0] or "sample id", *names[1:]], "column")
-    id_name, cells = named.pop(_id_position(source, names, index))
-    ids = [cell.strip() for cell in cells]
-    grid.check_ids(
-        ids,
-        lines,
-        "sample",
-        "Keep one row of each, or choose another column with index=.",
+    id_name = (
+        _choose_ids(source, fields) if index is None else _find(source, fields, index)
     )
-    fields = {name: (lines, list(own)) for name, own in named}
-    return typed_columns(fields, ids, numbers).rename_axis(id_name or "sample")
-
-
-def typed_columns(
-    fields: Mapping[str, tuple[list[int], list[str]]],
-    ids: list[str],
-    numbers: NumberReader,
-) -> pd.DataFrame:
-    """Make a table from each field's lines and cells."""
-    if numbers.decimal is None:
-        distinct = {cell for _, cells in fields.values() for cell in cells}
-        numbers.decimal = numbers.find_decimal(
-            UNIT.join(filter(_DECIMAL.fullmatch, distinct))
-        )
-    columns = {
-        name: _typed(name, lines, cells, numbers)
-        for name, (lines, cells) in fields.items()
+    ids = fields.pop(id_name)
+    fields = {
+        name: field
+        for name, field in fields.items()
+        if not _are_row_numbers(name, field)
     }
-    return pd.DataFrame(columns, pd.Index(ids))
+    grid.check_ids(ids.cells, ids.lines, "sample")
+    if publisher.kind == GDC_CLINICAL:
+        fields, ids = one_row_a_case(fields, ids, numbers)
+    kept = _rows_to_keep(fields, ids, duplicates)
+    ids = ids.take(kept)
+    remedy = "Choose another column with index=, or pass duplicates='first'."
+    grid.check_unique(ids.cells, ids.lines, "sample", remedy)
+    fields = {name: field.take(kept) for name, field in fields.items()}
+    table = typed_columns(fields, _with_capital_barcodes(ids.cells), numbers)
+    return table.rename_axis(id_name or "sample")
 
 
-def _id_position(source: Source, names: list[str], index: str | None) -> int:
-    if index is not None:
-        if index not in names:
-            raise source.error(f"there is no column '{index}'. {suggest(index, names)}")
-        return names.index(index)
-    plain = list(map(plain_name, names))
-    return next(
-        (plain.index(heading) for heading in _ID_HEADINGS if heading in plain), 0
+def _sample_fields(layout: Layout) -> dict[str, Field]:
+    """Return the ids and descriptions of the columns of a GEO or GCT matrix."""
+    grid = layout.grid
+    ids = grid.names[1 + (layout.n_annotations or 0) :]
+    if layout.name == "GCT":
+        for _ in grid:  # Its counts can only be checked at the end.
+            pass
+    described = {
+        name: Field([line] * len(ids), [cell.strip() for cell in cells])
+        for name, (line, cells) in layout.sample_fields.items()
+    }
+    id_name = "accession" if "sample" in described else "sample"
+    return {id_name: Field([grid.line] * len(ids), ids), **described}
+
+
+def _skip_further_header(grid: Grid, n_rows: int | None) -> None:
+    if n_rows is not None:
+        check_count(n_rows, "n_header_rows")
+        grid.skip(n_rows - 1)
+        return
+
+    def is_header(cells: list[str]) -> bool:
+        first = plain_name(cells[0])
+        is_biotab = first.startswith("cdeid")
+        repeats_heading = first == plain_name(grid.names[0]) and ID_HEADING.fullmatch(
+            first
+        )
+        return is_biotab or bool(repeats_heading) or first == "compositeelementref"
+
+    grid.skip_while(lambda cells: bool(cells) and is_header(cells))
+
+
+def _table_fields(
+    grid: Grid, samples: str | None, numbers: NumberReader, check_header: bool
+) -> dict[str, Field]:
+    """Read each column or, if the samples are in columns, each row."""
+    lines, columns = grid.columns()
+    if samples is None and _has_samples_in_columns(grid, columns[0]):
+        samples = "columns"
+    if samples == "columns":
+        rows = chain([grid.names], map(list, zip(*columns, strict=True)))
+        named = [
+            (cells[0], Field([line] * (len(cells) - 1), cells[1:]))
+            for line, cells in zip([grid.line, *lines], rows, strict=True)
+        ]
+    else:
+        if check_header:
+            _check_first_row(grid, lines, columns, numbers)
+        named = [
+            (name, Field(lines, cells))
+            for name, cells in zip(grid.names, columns, strict=True)
+        ]
+    fields = dict(named[:1])
+    for name, field in named[1:]:
+        if not name and not any(field.cells):  # only spacing
+            continue
+        if not name or fields.setdefault(name, field).cells != field.cells:
+            problem = (
+                f"two columns are headed {name!r}"
+                if name
+                else "a column has no heading"
+            )
+            raise grid.source.error(f"{problem}. Rename or remove it.", grid.line)
+    return fields
+
+
+def _has_samples_in_columns(grid: Grid, first_column: list[str]) -> bool:
+    return (
+        are_accessions(grid.names[1:])
+        or find_publisher(grid.names[:1]).kind == FIREHOSE
+        or "patient.bcr_patient_barcode" in first_column
     )
 
 
-def _typed(name: str, lines: list[int], cells: list[str], numbers: NumberReader) -> Any:
-    text = pd.Series([cell.strip() for cell in cells], dtype=object)
-    is_id = bool(_ID_COLUMN.search(name))
-    missing = text.str.lower().isin(numbers.markers).to_numpy()
-    seen = text[~missing].unique().tolist()
-    if not is_id and not any(map(_PADDED_NUMBER.fullmatch, seen)):
-        values, unread = numbers.coerce(cells)
-        if not unread.any():
-            whole = (values == np.round(values)).all() and np.abs(values).max(
-                initial=0
-            ) < 2**53
-            return values.astype(np.int64) if whole else values
-        n_numbers = np.count_nonzero(~missing & ~unread)
-        few = unread.sum() <= _FEW * n_numbers
-        if few or all(map(_DECIMAL.fullmatch, text[unread])):
-            row = int(unread.argmax())
-            warn(
-                f"{numbers.source.where(lines[row])}: found {text[row][:40]!r} in the "
-                f"numeric column {name!r}, which is kept as text. Correct it, list it "
-                "in na_values=, or give the decimal mark with decimal=."
-            )
-    spellings: dict[str, str] = {}
-    for label in [] if is_id else seen:
-        if (first := spellings.setdefault(label.casefold(), label)) != label:
-            warn(
-                f"{numbers.source.where(lines[text.tolist().index(label)])}: column "
-                f"{name!r} has both {first[:40]!r} and {label[:40]!r}, which count as "
-                "two categories. If they are one, spell them alike with .str.lower()."
-            )
-            break
-    return pd.Series(text.mask(missing).tolist()).array
+def _check_first_row(
+    grid: Grid, lines: list[int], columns: list[list[str]], numbers: NumberReader
+) -> None:
+    """Refuse a first row that has words, such as units, above the numbers."""
+    tops = [cells[0] for cells in columns]
+    if any(map(NUMBER.fullmatch, tops)):
+        return
+    words = []
+    for top, *below in columns:
+        seen = [cell for cell in below[-20:] if cell.lower() not in numbers.markers]
+        is_word = top.lower() not in numbers.markers and not top.startswith(("<", ">"))
+        if is_word and seen and all(map(NUMBER.fullmatch, seen)):
+            words.append(top)
+    is_heading = not tops[0] or ID_HEADING.fullmatch(plain_name(tops[0]))
+    if len(words) > 1 or (words and is_heading):
+        raise grid.source.error(
+            f"this row has {preview(words, 3)} above columns of numbers, as a header "
+            "does. Make it the header with header=, or say how many rows the header "
+            "takes with n_header_rows=.",
+            lines[0],
+        )
+
+
+def _find(source: Source, fields: dict[str, Field], index: str | int) -> str:
+    names = list(fields)
+    if isinstance(index, int) and 0 <= index < len(names):
+        return names[index]
+    alike = [name for name in names if plain_name(name) == plain_name(str(index))]
+    if not alike:
+        raise source.error(f"there is no column '{index}'. {suggest(index, names)}")
+    return str(index) if index in alike else alike[0]
+
+
+def _choose_ids(source: Source, fields: dict[str, Field]) -> str:
+    """Choose the column of ids by its heading and its cells."""
+    by_heading = {plain_name(name): name for name in reversed(fields)}
+    first = next(iter(fields))
+
+    def headed(headings: tuple[str, ...]) -> list[str]:
+        return [by_heading[heading] for heading in headings if heading in by_heading]
+
+    def is_unique(name: str) -> bool:
+        return len(set(fields[name].cells)) == len(fields[name].cells)
+
+    usual = headed(_ID_HEADINGS)
+    for name in [*usual, first, *headed(_ACCESSION_HEADINGS)]:
+        # Patients' barcodes do not replace the ids of their several samples.
+        if are_accessions(fields[name].cells) and (
+            is_unique(name) or [name] == usual[:1]
+        ):
+            return name
+    if usual:
+        return usual[0]
+    if not _are_row_numbers(first, fields[first]):
+        is_numeric = all(map(NUMBER.fullmatch, fields[first].cells))
+        is_weak = (
+            is_numeric
+            and not ID_COLUMN.search(first)
+            and not ID_HEADING.fullmatch(plain_name(first))
+        )
+        return by_heading.get("id", first) if is_weak or not is_unique(first) else first
+
+    others = list(fields)[1:]
+    named = headed(("id",)) or [
+        name
+        for name in others
+        if (ID_COLUMN.search(name) or ID_HEADING.fullmatch(plain_name(name)))
+        and is_unique(name)
+    ]
+    if len(named) == 1:
+        return named[0]
+    worded = [
+        name
+        for name in others[:1]
+        if is_unique(name) and not any(map(NUMBER.fullmatch, fields[name].cells))
+    ]
+    if named or worded:
+        raise source.error(
+            "the first column may hold row numbers, and the ids may be in "
+            f"{preview(named or worded)}. Name that column with index=, or pass "
+            "index=0 if the numbers are the ids."
+        )
+    return first
+
+
+def _are_row_numbers(name: str, field: Field) -> bool:
+    """Recognise what R and pandas write; after a sort the numbers are in any order."""
+    is_unnamed = plain_name(name) in ("", "unnamed0")
+    return is_unnamed and all(map(str.isdigit, field.cells))
+
+
+def _rows_to_keep(fields: dict[str, Field], ids: Field, duplicates: str) -> list[int]:
+    """Return the first of each id's rows, or by default of each set of equal rows."""
+    compared = (
+        [] if duplicates == "first" else [field.cells for field in fields.values()]
+    )
+    firsts: dict[tuple[str, ...], int] = {}
+    for row, cells in enumerate(zip(ids.cells, *compared, strict=True)):
+        firsts.setdefault(cells, row)
+    return list(firsts.values())
+
+
+def _with_capital_barcodes(ids: list[str]) -> list[str]:
+    """Spell Firehose's lower-case barcodes as its own matrices do."""
+    if all(name.startswith("tcga-") and name.islower() for name in ids):
+        return [name.upper() for name in ids]
+    return ids

@@ -15,6 +15,9 @@ from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.table import as_table
 
 AGGREGATES = ("mean", "median", "sum", "max", "first")
+HOW_TO_COMBINE = (
+    "To combine them, pass duplicates='mean', 'median', 'sum', 'max' or 'first'."
+)
 # What publishers write for a feature that has no symbol, in lower case.
 NO_SYMBOL = frozenset({"", "na", "nan", "<na>", "none", "null", "?", "-", "--", "---"})
 
@@ -123,6 +126,12 @@ def _symbol(label: str) -> str:
         return label
     symbol, entrez = match.groups()
     return entrez if symbol.lower() in NO_SYMBOL else symbol
+
+
+def symbol_or(symbol: str, other: str) -> str:
+    """Return a gene's symbol or, if it has none, its other id."""
+    is_usable = other != "0" and other.lower() not in NO_SYMBOL  # 0 is no Entrez id
+    return other if is_usable and symbol.lower() in NO_SYMBOL else symbol
 
 
 def combine_rows(rows: pd.DataFrame, labels: Any, how: str) -> pd.DataFrame:

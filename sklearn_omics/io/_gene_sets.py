@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from sklearn_omics.annotation import GeneSets, Ontology
+from sklearn_omics.io._features import warn_of_dates
 from sklearn_omics.io._source import UNIT, FilePath, Source
 
 _GAF_COLUMNS = (
@@ -30,6 +31,7 @@ _GAF_COLUMNS = (
     "product_form",
 )
 _N_REQUIRED_GAF_COLUMNS = 15
+_GENE_WEIGHT = re.compile(r",\s*-?\d+(\.\d+)?([eE][-+]?\d+)?$")  # Enrichr's TP53,1.0
 _GO_ID = re.compile(r"GO:\d+")
 _OBO_STANZA = re.compile(r"\[(\w+)\]\s*(!.*)?")
 _OBO_TAG = re.compile(r"([\w-]+)\s*:(.*)")
@@ -53,7 +55,8 @@ def read_gmt(path: FilePath, *, encoding: str = "utf-8") -> GeneSets:
     Returns
     -------
     GeneSets
-        The sets, in the file's order. Links and ``na`` are not kept as descriptions.
+        The sets, in the file's order. Links and ``na`` are not kept as descriptions,
+        nor the weights that Enrichr puts after a comma.
 
     Examples
     --------
@@ -72,7 +75,8 @@ def read_gmt(path: FilePath, *, encoding: str = "utf-8") -> GeneSets:
         if row.first.startswith("#"):
             continue
         cells = row.cells
-        name, genes = cells[0], [gene for gene in cells[2:] if gene]
+        name = cells[0]
+        genes = [_GENE_WEIGHT.sub("", gene) for gene in cells[2:] if gene]
         if not name or not genes or source.sep == " ":
             raise source.error(
                 "expected a set's name, a description and at least one gene, separated "
@@ -84,11 +88,13 @@ def read_gmt(path: FilePath, *, encoding: str = "utf-8") -> GeneSets:
                 f"the set {name!r} is also on line {lines[name]}. Rename one.",
                 row.line,
             )
-        sets[name], lines[name] = genes, row.line
+        sets[name] = genes
+        lines[name] = row.line
         if not re.fullmatch(r"|na|https?://\S+", cells[1], flags=re.IGNORECASE):
             descriptions[name] = cells[1]
     if not sets:
         raise source.error("the file has no gene sets.")
+    warn_of_dates(sorted(set().union(*sets.values())), f"{source.where()}: ")
     return GeneSets(sets, descriptions=descriptions)
 
 
@@ -134,12 +140,15 @@ def read_gaf(path: FilePath, *, encoding: str = "utf-8") -> pd.DataFrame:
         if len(cells) < _N_REQUIRED_GAF_COLUMNS or any(cells[width:]):
             raise source.error(
                 f"an annotation has {_N_REQUIRED_GAF_COLUMNS} to {width} tab-separated "
-                f"cells, but this row has {len(cells)}. Is the file truncated?",
+                f"cells, but this row has {len(cells)}. Start a note with '!'; "
+                "otherwise the file is damaged or truncated.",
                 row.line,
             )
-        for column in (4, 6, 8):
+        for column in (4, 6, 8):  # the term, the evidence and the aspect
             cells[column] = sys.intern(cells[column].upper())
-        symbol, go_id, aspect = cells[2], cells[4], cells[8]
+        symbol = cells[2]
+        go_id = cells[4]
+        aspect = cells[8]
         if not (symbol and _GO_ID.fullmatch(go_id) and aspect in ("P", "F", "C")):
             raise source.error(
                 "cells 3, 5 and 9 must be a gene, a GO identifier and P, F or C, but "
@@ -182,7 +191,9 @@ def read_obo(path: FilePath, *, encoding: str = "utf-8") -> Ontology:
     """
     source = Source(path, encoding=encoding)
     terms: dict[str, str] = {}
-    alt_ids, obsolete, edges = {}, {}, {}
+    alt_ids = {}
+    obsolete = {}
+    edges = {}  # the line of each
     for line, stanza in _obo_terms(source):
         values = {tag: [value for _, value in found] for tag, found in stanza.items()}
         ids = values.get("id", [])

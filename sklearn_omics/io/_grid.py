@@ -2,41 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise, zip_longest
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, dropwhile, islice, pairwise, zip_longest
 from statistics import median_low
 from typing import Self
 
-from sklearn_omics._core.messages import preview
+from sklearn_omics._core.messages import preview, suggest, warn
 from sklearn_omics._core.table import MISSING_MARKERS
+from sklearn_omics.io._headings import ID_HEADING, NUMBER, plain_name
 from sklearn_omics.io._source import COMMENT_MARKS, N_PREVIEW_ROWS, UNIT, Row, Source
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _TOTALS = ("total", "totals", "grand total")
-# Headings of ids, as `plain_name` spells them.
-FEATURE_HEADING = re.compile(
-    r"(hugo|hgnc|entrez|ensembl|gene|probe|transcript|feature|locus|mirna)(gene|set)?"
-    r"(s|ids?|symbols?|names?)?|symbol|idref|compositeelementref|entitystableid"
-)
-PATIENT_HEADING = re.compile(r"(patient|case|subject)s?(ids?|barcode)?")
-ID_HEADING = re.compile(
-    rf"{FEATURE_HEADING.pattern}|{PATIENT_HEADING.pattern}|sample(s|ids?)?|ids?|name"
-)
-
-
-def plain_name(name: str) -> str:
-    """Reduce a column's name to its letters and digits, in lower case."""
-    return re.sub(r"[\W_]", "", name).lower()
 
 
 @dataclass
 class Grid:
-    """A table in a file. Iterating gives its rows, once, cut to the header's width."""
+    """A table in a file. Iterating gives its rows, once, at the header's width."""
 
     source: Source
-    line: int  # of the header
+    header: Row
     names: list[str]
     rows: Iterator[Row]
     margin: int = 0  # empty columns on the left
@@ -45,109 +30,169 @@ class Grid:
     def find(
         cls, source: Source, rows: Iterator[Row], header: int | None = None
     ) -> Self:
-        """Find the header, below any title and comments, unless its line is given."""
+        """Find the header, below any title and comments, unless its line is given.
+
+        As R writes them, a header may lack the name of the first column.
+        """
         if header is not None:
             rows = (row for row in rows if row.line >= header)
         head: list[Row] = []
         n_plain = 0
         for row in rows:
             head.append(row)
-            if (
-                n_plain := n_plain + (not row.first.startswith(COMMENT_MARKS))
-            ) == N_PREVIEW_ROWS:
+            if not row.first.startswith(COMMENT_MARKS):
+                n_plain += 1
+            if n_plain == N_PREVIEW_ROWS:
                 break
         if not head:
             raise source.error("the file holds no table.")
         start = 0 if header is not None else _header_position(head)
-        return cls.under(source, head[start], chain(head[start + 1 :], rows))
-
-    @classmethod
-    def under(cls, source: Source, header: Row, rows: Iterator[Row]) -> Self:
-        """Take a known header. As R writes them, it may lack the ids' own name."""
-        head, names = list(islice(rows, N_PREVIEW_ROWS)), header.cells
-        if not head:
-            raise source.error("the table has a header, but no rows.", header.line)
-        widths = {row.text.count(UNIT) + 1 for row in head}
-        if widths == {header.text.count(UNIT) + 2} and any(
-            row.extent > len(names) for row in head
-        ):
+        top, *below = head[start:]
+        names = top.cells
+        widths = {row.text.count(UNIT) for row in below}
+        is_one_short = widths == {top.text.count(UNIT) + 1}
+        if is_one_short and any(row.extent > len(names) for row in below):
             names = ["", *names]
-        margin = min(
-            len(row.text) - len(row.text.lstrip(UNIT)) for row in [header, *head]
-        )
+        margin = min(len(row.text) - len(row.text.lstrip(UNIT)) for row in head[start:])
         if len(names) - margin < 2:
             raise source.error(
-                f"found a single column, headed {header.text[:40]!r}. A table needs "
+                f"found a single column, headed {top.text[:40]!r}. A table needs "
                 "ids and values; if its separator is unusual, pass sep=.",
-                header.line,
+                top.line,
             )
-        return cls(source, header.line, names[margin:], chain(head, rows), margin)
+        return cls(source, top, names[margin:], chain(below, rows), margin)
+
+    @property
+    def line(self) -> int:
+        """The line of the header."""
+        return self.header.line
+
+    def peek(self) -> list[list[str]]:
+        """Return the cells of the next rows, at the header's width, and keep them."""
+        head = list(islice(self.rows, N_PREVIEW_ROWS))
+        self.rows = chain(head, self.rows)
+        padding = [""] * len(self.names)
+        return [(row.cells[self.margin :] + padding)[: len(padding)] for row in head]
+
+    def skip(self, n_rows: int) -> None:
+        """Pass over the next rows."""
+        self.rows = islice(self.rows, n_rows, None)
+
+    def skip_while(self, is_skipped: Callable[[list[str]], bool]) -> None:
+        """Pass over the next rows for as long as their cells meet a condition."""
+        self.rows = dropwhile(
+            lambda row: is_skipped(row.cells[self.margin :]), self.rows
+        )
+
+    def without_header(self, names: list[str]) -> Self:
+        """Take the supposed header for the first row of data."""
+        rows = chain([self.header], self.rows)
+        return replace(self, header=Row(self.line, ""), names=names, rows=rows)
+
+    def select(self, positions: list[int]) -> Self:
+        """Return some of the columns, in the order given."""
+        if positions == list(range(len(self.names))):
+            return self
+
+        def selected(row: Row) -> Row:
+            cells = row.text.split(UNIT)
+            return Row(row.line, UNIT.join([cells[place] for place in positions]))
+
+        names = [self.names[place] for place in positions]
+        return replace(self, names=names, rows=map(selected, self), margin=0)
+
+    def position(self, column: str | int, parameter: str) -> int:
+        """Find a column by its heading, or by its position from zero."""
+        if isinstance(column, int) and 0 <= column < len(self.names):
+            return column
+        if column in self.names:
+            return self.names.index(str(column))
+        plain = list(map(plain_name, self.names))
+        if isinstance(column, str) and plain_name(column) in plain:
+            return plain.index(plain_name(column))
+        raise self.source.error(
+            f"there is no column {column!r} for {parameter}=. "
+            + suggest(column, self.names),
+            self.line,
+        )
 
     def __iter__(self) -> Iterator[Row]:
         width = len(self.names) + self.margin
+        short = []
         for line, text in self.rows:
-            surplus = text.count(UNIT) + 1 - width
-            if surplus < 0 and text.startswith("#") and UNIT not in text:
+            is_comment = text.startswith("#") and UNIT not in text.rstrip()
+            if is_comment or text == self.header.text:  # files joined end to end
                 continue
-            if surplus > 0:
-                text, *beyond = text.rsplit(UNIT, surplus)
-                surplus *= bool("".join(beyond).strip())
-            if surplus or text[: self.margin].strip():
-                raise self.source.error(
-                    f"this row has {width + surplus} cells, but the header on line "
-                    f"{self.line} has {width}. "
-                    + (
-                        "Is the file truncated?"
-                        if surplus < 0
-                        else "Is there a stray separator?"
-                    ),
-                    line,
-                )
+            n_cells = text.count(UNIT) + 1
+            if n_cells > width and Row(line, text).extent <= width:
+                text = text.rsplit(UNIT, n_cells - width)[0]
+            elif n_cells > width or text[: self.margin].strip():
+                raise self.ragged(n_cells, "Is there a stray separator?", line)
+            elif n_cells < width:
+                if self.source.ends_in_a_line and line == self.source.n_lines:
+                    raise self.ragged(n_cells, "Is the file truncated?", line)
+                if n_cells == 1 and width > 2:
+                    raise self.ragged(n_cells, "If it is a note, remove it.", line)
+                short.append(line)
+                text += UNIT * (width - n_cells)
             yield Row(line, text[self.margin :])
+        if short:
+            warn(
+                f"{self.source.where()}: line(s) {preview(short)} have fewer cells "
+                "than the header. Their last columns are read as missing; check that "
+                "no cell was lost before those."
+            )
 
-    def columns(self) -> tuple[list[int], list[tuple[str, ...]]]:
-        """Read the rest: each row's line, and each column's cells."""
-        if not (rows := list(self)):
+    def ragged(self, n_cells: int, advice: str, line: int) -> Exception:
+        """Make the error for a row of the wrong width."""
+        return self.source.error(
+            f"this row has {n_cells} cells, but the header on line {self.line} has "
+            f"{len(self.names) + self.margin}. {advice}",
+            line,
+        )
+
+    def columns(self) -> tuple[list[int], list[list[str]]]:
+        """Read the rest: each row's line, and each column's stripped cells."""
+        rows = list(self)
+        if not rows:
             raise self.source.error("the table has a header, but no rows.", self.line)
-        cells = zip(*(row.text.split(UNIT) for row in rows), strict=True)
-        return [row.line for row in rows], list(cells)
+        columns = zip(*(row.text.split(UNIT) for row in rows), strict=True)
+        stripped = [[cell.strip() for cell in column] for column in columns]
+        return [row.line for row in rows], stripped
 
-    def check_names(self, names: list[str], noun: str) -> None:
-        """Refuse empty or repeated names in the header."""
-        self.check_ids(names, [self.line] * len(names), noun)
-
-    def check_ids(
-        self,
-        ids: list[str],
-        lines: list[int],
-        noun: str,
-        remedy: str | None = "Rename or remove them.",
-    ) -> None:
-        """Refuse an empty id and, unless there is no `remedy`, repeated ones."""
+    def check_ids(self, ids: list[str], lines: list[int], noun: str) -> None:
+        """Refuse an empty id, and a last row of totals."""
         if "" in ids:
             raise self.source.error(
-                f"a {noun} has no id. Give it one, or remove it.", lines[ids.index("")]
+                f"a {noun} has no id. Give it one or remove it, or choose another "
+                "column of ids with index=.",
+                lines[ids.index("")],
             )
         if lines and lines[-1] != self.line and ids[-1].lower() in _TOTALS:
             raise self.source.error(
                 f"the last row, {ids[-1]!r}, is no {noun}. Remove it.", lines[-1]
             )
-        if remedy is None or len(set(ids)) == len(ids):
-            return
+
+    def check_unique(
+        self, ids: list[str], lines: list[int], noun: str, remedy: str
+    ) -> None:
+        """Refuse repeated ids, at the line of the first repeat."""
         seen: set[str] = set()
         repeats: dict[str, int] = {}
         for name, line in zip(ids, lines, strict=True):
             if name in seen:
                 repeats.setdefault(name, line)
             seen.add(name)
-        raise self.source.error(
-            f"{len(repeats)} {noun} id(s) are duplicated: {preview(repeats, 10)}. "
-            f"{remedy}",
-            next(iter(repeats.values())),
-        )
+        if repeats:
+            raise self.source.error(
+                f"{len(repeats)} {noun} id(s) are duplicated: {preview(repeats, 10)}. "
+                f"{remedy}",
+                next(iter(repeats.values())),
+            )
 
 
 def _header_position(head: list[Row]) -> int:
+    """Find the first row about as wide as the data, unless a header follows it."""
     plain = [row for row in head if not row.first.startswith(COMMENT_MARKS)] or head
     usual = median_low([row.extent for row in plain[len(plain) // 3 :]])
     wide = [
@@ -156,9 +201,15 @@ def _header_position(head: list[Row]) -> int:
         if row.extent >= usual - 1 and sum(map(bool, row.cells)) >= min(2, usual - 1)
     ]
     for position, following in pairwise(wide):
-        row, below = head[position], head[following]
+        row = head[position]
+        # One cell is a header only as R writes it, above a single column of values.
+        is_above_two = head[following].text.count(UNIT) == row.text.count(UNIT) + 1
+        if row.extent == 1 and (
+            row.first.startswith(COMMENT_MARKS) or not is_above_two
+        ):
+            continue
         doubtful = row.first.startswith(COMMENT_MARKS) or row.extent < usual
-        if not doubtful or not _is_heading(below, head[following + 1 :]):
+        if not doubtful or not _is_heading(head[following], head[following + 1 :]):
             return position
     return wide[-1] if wide else 0
 
@@ -167,13 +218,13 @@ def _is_heading(row: Row, later: list[Row]) -> bool:
     """Say whether a row looks unlike the data under it."""
     if row.first.startswith(COMMENT_MARKS):
         return True
-    cells = row.cells
-    if any(map(_NUMBER.fullmatch, cells)):
+    if any(map(NUMBER.fullmatch, row.cells)):
         return False
-    columns = list(zip_longest(*(other.cells for other in later), fillvalue=""))
-    if any(name and name in own for name, own in zip(cells, columns, strict=False)):
+    below = zip_longest(*(other.cells for other in later), fillvalue="")
+    columns = list(zip(row.cells, below, strict=False))
+    if any(name and name in cells for name, cells in columns):
         return False
-    return bool(ID_HEADING.fullmatch(plain_name(cells[0]))) or any(
-        name.lower() not in MISSING_MARKERS and any(map(_NUMBER.fullmatch, own))
-        for name, own in zip(cells, columns, strict=False)
+    return bool(ID_HEADING.fullmatch(plain_name(row.first))) or any(
+        name.lower() not in MISSING_MARKERS and any(map(NUMBER.fullmatch, cells))
+        for name, cells in columns
     )

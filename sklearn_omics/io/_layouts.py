@@ -12,6 +12,7 @@ from sklearn_omics.io._grid import Grid
 from sklearn_omics.io._source import UNIT, Row, Source
 
 _N_SNIFFED_ROWS = 10
+_GEO_ACCESSION = "!sample_geo_accession"
 
 
 @dataclass
@@ -33,16 +34,20 @@ def find_layout(
     rows = source.rows()
     head = list(islice(rows, _N_SNIFFED_ROWS))
     for position, row in enumerate(head):
-        first, rest = row.first.lower(), chain(head[position + 1 :], rows)
+        first = row.first.lower()
+        rest = chain(head[position + 1 :], rows)
         if re.fullmatch(r"#1[.,][23]", first):
             return _gct(source, row, rest)
+        if f"{UNIT}!sample_" in row.text.lower():
+            return _transposed_geo(source, row, rest, need_values)
         if first.startswith(("!series_", "!sample_")):
             return _geo(source, chain([row], rest), need_values)
     return Layout(Grid.find(source, chain(head, rows), header))
 
 
 def _gct(source: Source, version: Row, rows: Iterator[Row]) -> Layout:
-    sizes, header = next(rows, version), next(rows, None)
+    sizes = next(rows, version)
+    header = next(rows, None)
     counts = sizes.text.replace(UNIT, " ").split()
     if (
         header is None
@@ -54,7 +59,10 @@ def _gct(source: Source, version: Row, rows: Iterator[Row]) -> Layout:
             "row and column annotations too), and then a header.",
             sizes.line,
         )
-    n_rows, n_samples, n_annotations, n_fields = [*map(int, counts), 1, 0][:4]
+    is_old = len(counts) == 2
+    if is_old:  # Version 1.2 has a description for each row, and nothing for columns.
+        counts += ["1", "0"]
+    n_rows, n_samples, n_annotations, n_fields = map(int, counts)
     if header.extent != 1 + n_annotations + n_samples:
         raise source.error(
             f"line {sizes.line} declares {n_samples} samples and {n_annotations} row "
@@ -67,7 +75,8 @@ def _gct(source: Source, version: Row, rows: Iterator[Row]) -> Layout:
     )
 
     def counted() -> Iterator[Row]:
-        count, row = 0, header
+        count = 0
+        row = header
         for row in rows:
             count += 1
             yield row
@@ -79,17 +88,19 @@ def _gct(source: Source, version: Row, rows: Iterator[Row]) -> Layout:
                 row.line,
             )
 
-    grid = Grid(source, header.line, header.cells, counted())
+    grid = Grid(source, header, header.cells, counted())
     fields = {
         row.first: (row.line, row.text.split(UNIT)[1 + n_annotations :])
         for row in islice(grid, n_fields)
     }
     # In version 1.2, -666 is a real intensity.
-    return Layout(grid, "GCT", n_annotations, fields, ["-666"] * (len(counts) == 4))
+    markers = [] if is_old else ["-666"]
+    return Layout(grid, "GCT", n_annotations, fields, markers)
 
 
 def _geo(source: Source, rows: Iterator[Row], need_values: bool) -> Layout:
-    described, row = [], None
+    described = []
+    row = None
     for row in rows:
         if row.first.lower() == "!series_matrix_table_begin":
             break
@@ -102,7 +113,8 @@ def _geo(source: Source, rows: Iterator[Row], need_values: bool) -> Layout:
         )
 
     def until_end() -> Iterator[Row]:
-        count, row = 0, header
+        count = 0
+        row = header
         for row in rows:
             if row.first.lower() == "!series_matrix_table_end":
                 break
@@ -120,10 +132,33 @@ def _geo(source: Source, rows: Iterator[Row], need_values: bool) -> Layout:
                 row.line,
             )
 
-    grid = Grid(source, header.line, header.cells, until_end())
+    grid = Grid(source, header, header.cells, until_end())
     return Layout(
         grid, "GEO", 0, _characteristics(source, described, header.extent - 1)
     )
+
+
+def _transposed_geo(
+    source: Source, header: Row, rows: Iterator[Row], need_values: bool
+) -> Layout:
+    """Read the ``!Sample_`` lines of a series that someone turned into columns."""
+    if need_values:
+        raise source.error(
+            "this file describes the samples of a GEO series, and has no measurements. "
+            "Read it with read_clinical.",
+            header.line,
+        )
+    grid = Grid(source, header, header.cells, rows)
+    _, columns = grid.columns()
+    described = [
+        Row(header.line, UNIT.join([name, *cells]))
+        for name, cells in zip(grid.names, columns, strict=True)
+    ]
+    tags = [name.lower() for name in grid.names]
+    has_accessions = _GEO_ACCESSION in tags
+    ids = columns[tags.index(_GEO_ACCESSION) if has_accessions else 0]
+    samples = Grid(source, header, ["ID_REF", *ids], iter(()))
+    return Layout(samples, "GEO", 0, _characteristics(source, described, len(ids)))
 
 
 def _characteristics(
@@ -144,15 +179,20 @@ def _characteristics(
         for sample, cell in enumerate(cells[:n_samples]):
             if not cell.strip():
                 continue
-            key, value = tag.removesuffix("_ch1"), cell
-            if tag.startswith("characteristics") and ":" in cell:
-                key, _, value = cell.partition(":")
-                key = key.strip() + tag.removeprefix("characteristics").removesuffix(
-                    "_ch1"
-                )
+            key, value = _key_and_value(tag, cell)
             n_uses[key, sample] += 1
-            key += f"_{n_uses[key, sample]}" * (n_uses[key, sample] > 1)
+            if n_uses[key, sample] > 1:
+                key = f"{key}_{n_uses[key, sample]}"
             if key not in fields:
-                fields[key] = row.line, [""] * n_samples
+                fields[key] = (row.line, [""] * n_samples)
             fields[key][1][sample] = value
     return fields
+
+
+def _key_and_value(tag: str, cell: str) -> tuple[str, str]:
+    """Name a cell's field; those of a second channel end in ``_ch2``."""
+    tag = tag.removesuffix("_ch1")
+    if not tag.startswith("characteristics") or ":" not in cell:
+        return tag, cell
+    key, _, value = cell.partition(":")
+    return key.strip() + tag.removeprefix("characteristics"), value

@@ -2,48 +2,63 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, takewhile
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.messages import check_count, check_option, preview, warn
-from sklearn_omics.io._clinical import typed_columns
-from sklearn_omics.io._features import AGGREGATES, aggregate_features
-from sklearn_omics.io._grid import (
+from sklearn_omics._core.messages import check_option, preview, warn
+from sklearn_omics.io._features import (
+    AGGREGATES,
+    HOW_TO_COMBINE,
+    NO_SYMBOL,
+    combine_columns,
+    combine_rows,
+    symbol_or,
+    warn_of_dates,
+)
+from sklearn_omics.io._fields import Field, typed_columns
+from sklearn_omics.io._grid import Grid
+from sklearn_omics.io._headings import (
+    COUNTER,
+    COUNTS,
     FEATURE_HEADING,
-    ID_HEADING,
-    PATIENT_HEADING,
-    Grid,
+    LONG,
+    MAF,
+    find_publisher,
     plain_name,
 )
-from sklearn_omics.io._layouts import Layout, find_layout
-from sklearn_omics.io._source import N_PREVIEW_ROWS, UNIT, FilePath, Row, Source
+from sklearn_omics.io._layouts import find_layout
+from sklearn_omics.io._long import read_long
+from sklearn_omics.io._matrix_header import read_header
+from sklearn_omics.io._source import UNIT, FilePath, Row, Source
 from sklearn_omics.io._values import NumberReader
 
 _BYTES_PER_BATCH = 2**21
-# Headings of what describes a feature, as `plain_name` spells them.
-_ANNOTATION = re.compile(
-    r"name|description|cytoband|chr|chrom|chromosome|start|end|position|strand|length|"
-    r"(gene)?(bio)?type|genetitle|url|confidencestatement"
-)
-_SAMPLE_ACCESSION = re.compile(
-    r"(TCGA|TARGET|GTEX)[-._]\w+[-._]|GSM\d+$", re.IGNORECASE
-)
-_SPREADSHEET_DATE = re.compile(
-    r"\d{4}-\d\d-\d\d|\d{1,2}-(Mar|Sep|Oct|Dec)", re.IGNORECASE
-)
+
+
+class _Side(NamedTuple):
+    """The ids along one side of a matrix, and the line of each."""
+
+    ids: list[str]
+    lines: list[int]
+
+    def where(self, kept: NDArray) -> _Side:
+        return _Side(list(compress(self.ids, kept)), list(compress(self.lines, kept)))
 
 
 def read_matrix(
     path: FilePath,
     *,
     samples: str | None = None,
+    index: str | int | None = None,
+    column: str | None = None,
     duplicates: str = "error",
     n_annotations: int | None = None,
+    n_header_rows: int | None = None,
     return_annotations: bool = False,
     na_values: Iterable[str] | str = (),
     header: int | None = None,
@@ -55,7 +70,9 @@ def read_matrix(
     r"""Read a matrix of measurements, with the samples in rows.
 
     It reads CSV, TSV and Excel, compressed or not; GEO series matrices; GCT 1.2 and
-    1.3; and the matrices of cBioPortal and Xena. Ids stay text.
+    1.3; the matrices of cBioPortal, Firehose and Xena; and cBioPortal's long format,
+    where a pair that is not listed is missing. Ids stay text. The rows in which HTSeq
+    and STAR count unassigned reads are left out.
 
     Parameters
     ----------
@@ -65,11 +82,23 @@ def read_matrix(
         Where the file has its samples. It is needed unless the file says so: by its
         format, by a first heading such as ``Hugo_Symbol`` or ``patient``, or by TCGA,
         TARGET, GTEx or GEO accessions along one side.
+    index : str or int, default=None
+        The column of ids, by heading or by position from zero. By default the first,
+        unless that holds row numbers. A gene whose symbol is ``NA`` or empty takes its
+        id from the next column of gene ids, such as ``Entrez_Gene_Id``.
+    column : str, default=None
+        Where a second header row names several columns for each sample, the one to
+        read, such as Firehose's ``"raw_count"``. In the long format, the values.
     duplicates : {"error", "mean", "median", "sum", "max", "first"}, default="error"
-        What to do with features that share an id.
+        What to do with features, or samples, that share an id. By default an exact
+        copy is dropped, and any other repeat is refused.
     n_annotations : int, default=None
-        How many columns stand between the ids and the values. By default those that
-        the format declares, or whose headings are usual, such as ``Entrez_Gene_Id``.
+        How many of the first columns, beside the ids, hold no measurements. By default
+        those that the format declares, and any with a usual heading, such as
+        ``Entrez_Gene_Id`` or ``Length``.
+    n_header_rows : int, default=None
+        How many rows the header takes; the first names the columns. By default one, or
+        two where the second repeats the name of a quantity.
     return_annotations : bool, default=False
         Return those columns too.
     na_values : str or list of str, default=()
@@ -112,151 +141,66 @@ def read_matrix(
     check_option(samples, "samples", (None, "rows", "columns"))
     check_option(duplicates, "duplicates", ("error", *AGGREGATES))
     source = Source(path, encoding, sep, sheet)
-    numbers, layout = (
-        NumberReader(source, decimal, na_values),
-        find_layout(source, header),
-    )
-    grid = layout.grid
-    if layout.name and samples == "rows":
-        raise source.error(
-            f"a {layout.name} file has its samples in columns. Drop samples=."
-        )
+    numbers = NumberReader(source, decimal, na_values)
+    layout = find_layout(source, header)
     numbers.add_markers(layout.missing_markers)
-    if layout.name is None:
-        grid = layout.grid = _without_row_numbers(grid)
-    n_labels = 1 + _count_annotations(layout, n_annotations, samples)
-    names = grid.names[n_labels:]
-    if not names or (header is None and not layout.name and _is_data(grid.names)):
-        raise source.error(
-            "expected a header that names columns of values, but found "
-            f"{preview(grid.names, 4)}. Add one, or give its line with header=.",
-            grid.line,
+    grid = layout.grid
+    publisher = find_publisher(grid.names[:200])
+    if publisher.kind == MAF:
+        raise source.error("this is a MAF, with a row for each call. Use read_maf.")
+    if publisher.kind == COUNTS and samples is None:
+        raise source.error("this file holds one sample's counts. Use read_counts.")
+
+    fields: dict[str, Field] = {}
+    if publisher.kind == LONG:
+        X = read_long(grid, index, column or "value", duplicates, numbers)
+        ids = X.columns.tolist()
+    else:
+        grid, n_labels, samples = read_header(
+            layout,
+            samples=samples,
+            index=index,
+            column=column,
+            n_annotations=n_annotations,
+            n_header_rows=n_header_rows,
+            is_line_given=header is not None,
         )
-    labels, lines, values = _read_body(grid, n_labels, numbers)
-    # cBioPortal leaves out the symbol of a gene that has only an Entrez id.
-    is_hugo = plain_name(grid.names[0]) == "hugosymbol"
-    ids = [row[0] or (row[1] if is_hugo and n_labels > 1 else "") for row in labels]
-
-    if (
-        header is None
-        and not layout.name
-        and ID_HEADING.fullmatch(plain_name(ids[0]))
-        and not ID_HEADING.fullmatch(plain_name(grid.names[0]))
-    ):
-        raise source.error(
-            f"this row starts with {ids[0]!r}, as a header does, but line {grid.line} "
-            "could be the header too. Say which with header=.",
-            lines[0],
-        )
-    sides = [(ids, lines), (names, [grid.line] * len(names))]
-    if (samples or _orientation(layout, ids, names)) == "columns":
-        sides, values = sides[::-1], values.T
-    (sample_ids, sample_lines), (features, feature_lines) = sides
-    grid.check_ids(sample_ids, sample_lines, "sample")
-    remedy = (
-        "To combine them, pass duplicates='mean', 'median', 'sum', 'max' or 'first'."
-    )
-    grid.check_ids(
-        features, feature_lines, "feature", remedy if duplicates == "error" else None
-    )
-    if dates := list(filter(_SPREADSHEET_DATE.fullmatch, features)):
-        warn(
-            f"{source.where()}: the features {preview(dates)} look like gene names "
-            "that a spreadsheet turned into dates. Restore them from the original file."
-        )
-    index, columns = (
-        pd.Index(sample_ids, name="sample"),
-        pd.Index(features, dtype=object),
-    )
-    X = pd.DataFrame(values, index, columns, copy=False)
-    if not columns.is_unique:
-        X = aggregate_features(X, how=duplicates)
-    if not return_annotations:
-        return X
-    cells = {
-        name: (lines, [row[i] for row in labels])
-        for i, name in enumerate(grid.names[:n_labels])
-        if i
-    }
-    return X, typed_columns(cells, ids, numbers)
-
-
-def _is_data(cells: list[str]) -> bool:
-    """Say whether what should be a header is rather a row of values."""
-    corner, *names = cells
-    n_measured = sum(bool(re.fullmatch(r"-?\d*[.,]\d+|-\d+", name)) for name in names)
-    known = not corner or ID_HEADING.fullmatch(plain_name(corner))
-    return 2 * n_measured > len(names) or (not known and all(map(str.isdigit, names)))
-
-
-def _without_row_numbers(grid: Grid) -> Grid:
-    """Drop the unnamed column of row numbers that R and pandas write before the ids."""
-    if grid.names[0] or not ID_HEADING.fullmatch(plain_name(grid.names[1])):
-        return grid
-    head = list(islice(grid.rows, N_PREVIEW_ROWS))
-    grid.rows = chain(head, grid.rows)
-    if not all(row.first.isdigit() for row in head):
-        return grid
-    rows = (Row(row.line, row.text.partition(UNIT)[2]) for row in grid)
-    return Grid(grid.source, grid.line, grid.names[1:], rows)
-
-
-def _count_annotations(layout: Layout, given: int | None, samples: str | None) -> int:
-    if given is not None:
-        check_count(given, "n_annotations", 0)
-        return given
-    if layout.n_annotations is not None:
-        return layout.n_annotations
-    headings = map(plain_name, layout.grid.names[1:] if samples != "rows" else [])
-    return len(
-        list(
-            takewhile(
-                lambda name: (
-                    FEATURE_HEADING.fullmatch(name) or _ANNOTATION.fullmatch(name)
-                ),
-                headings,
-            )
-        )
-    )
-
-
-def _orientation(layout: Layout, ids: list[str], names: list[str]) -> str:
-    corner = plain_name(layout.grid.names[0])
-    if layout.name:
-        return "columns"
-    in_rows, in_columns = (
-        2 * sum(bool(_SAMPLE_ACCESSION.match(name)) for name in side[:100])
-        > len(side[:100])
-        for side in (ids, names)
-    )
-    in_rows |= bool(PATIENT_HEADING.fullmatch(corner))
-    in_columns |= bool(FEATURE_HEADING.fullmatch(corner))
-    if in_rows == in_columns:
-        # Xena heads its feature ids "sample", so that word settles nothing.
-        raise layout.grid.source.error(
-            f"the file does not say where its samples are. Pass samples='rows' if they "
-            f"are {preview(ids, 3)}, or samples='columns' if {preview(names, 3)}."
-        )
-    return "rows" if in_rows else "columns"
+        labels, lines, values = _read_body(grid, n_labels, numbers)
+        ids = _row_ids(grid, labels)
+        for name, cells in zip(grid.names[1:n_labels], labels[1:], strict=True):
+            fields[name] = Field(lines, cells)
+        names = grid.names[n_labels:]
+        down = _Side(ids, lines)
+        across = _Side(names, [grid.line] * len(names))
+        if samples == "rows":
+            X = _as_frame(grid, values, down, across, duplicates)
+        else:
+            X = _as_frame(grid, values.T, across, down, duplicates)
+    if return_annotations:
+        return X, typed_columns(fields, ids, numbers)
+    return X
 
 
 def _read_body(
     grid: Grid, n_labels: int, numbers: NumberReader
 ) -> tuple[list[list[str]], list[int], NDArray]:
-    labels, lines, parts = [], [], []
+    """Return each column of labels, each row's line, and the values."""
+    labels: list[list[str]] = [[] for _ in range(n_labels)]
+    lines: list[int] = []
+    values = []
     names = grid.names[n_labels:]
     for batch in _batches(grid):
-        cells = [row.text.split(UNIT, n_labels) for row in batch]
-        own_lines, text = (
-            [row.line for row in batch],
-            UNIT.join([row.pop() for row in cells]),
+        *columns, measured = zip(
+            *(row.text.split(UNIT, n_labels) for row in batch), strict=True
         )
-        parts.append(numbers.read(text, own_lines, names))
-        labels += [[cell.strip() for cell in row] for row in cells]
-        lines += own_lines
-    if not parts:
+        batch_lines = [row.line for row in batch]
+        values.append(numbers.read(UNIT.join(measured), batch_lines, names))
+        lines += batch_lines
+        for gathered, cells in zip(labels, columns, strict=True):
+            gathered += map(str.strip, cells)
+    if not lines:
         raise grid.source.error("the table has a header, but no rows.", grid.line)
-    return labels, lines, np.concatenate(parts).reshape(len(lines), len(names))
+    return labels, lines, np.concatenate(values).reshape(len(lines), len(names))
 
 
 def _batches(grid: Grid) -> Iterator[list[Row]]:
@@ -264,8 +208,83 @@ def _batches(grid: Grid) -> Iterator[list[Row]]:
     size = 0
     for row in grid:
         batch.append(row)
-        if (size := size + len(row.text)) >= _BYTES_PER_BATCH:
+        size += len(row.text)
+        if size >= _BYTES_PER_BATCH:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
+
+
+def _row_ids(grid: Grid, labels: list[list[str]]) -> list[str]:
+    """Return the first column, with another gene id wherever it has no symbol."""
+    ids = labels[0]
+    for name, cells in zip(grid.names[1:], labels[1:], strict=False):
+        if FEATURE_HEADING.fullmatch(plain_name(name)):
+            ids = list(map(symbol_or, ids, cells))
+    return ids
+
+
+def _as_frame(
+    grid: Grid, values: NDArray, samples: _Side, features: _Side, duplicates: str
+) -> pd.DataFrame:
+    """Label samples by features, without what is no feature and without repeats."""
+    kept = _real_features(grid, features.ids, drop_nameless=duplicates != "error")
+    if not kept.all():
+        features = features.where(kept)
+        values = values[:, kept]
+    grid.check_ids(*samples, "sample")
+    grid.check_ids(*features, "feature")
+    warn_of_dates(features.ids, f"{grid.source.where()}: ")
+    if duplicates == "error":
+        samples, values = _without_copies(grid, samples, values, "sample")
+        features, transposed = _without_copies(grid, features, values.T, "feature")
+        values = transposed.T
+
+    index = pd.Index(samples.ids, name="sample")
+    columns = pd.Index(features.ids, dtype=object)
+    if columns.is_unique:
+        X = pd.DataFrame(values, index, columns, copy=False)
+    else:
+        X = combine_columns(values, columns, index, duplicates)
+    if index.is_unique:
+        return X
+    warn(
+        f"{grid.source.where()}: took the {duplicates} of the repeated sample(s) "
+        f"{preview(index[index.duplicated()].unique())}."
+    )
+    return combine_rows(X, index, duplicates)
+
+
+def _real_features(grid: Grid, ids: list[str], drop_nameless: bool) -> NDArray:
+    """Mark all but read counters, and unrelated genes that would be merged as 'NA'."""
+    kept = np.array([not COUNTER.fullmatch(name) for name in ids])
+    if drop_nameless:
+        is_nameless = np.array([name.lower() in NO_SYMBOL for name in ids])
+        if is_nameless.sum() > 1 or "" in ids:
+            kept &= ~is_nameless
+            warn(
+                f"{grid.source.where()}: dropped {is_nameless.sum():,} feature(s) with "
+                "no id of their own. To keep them, choose other ids with index=."
+            )
+    if not kept.any():
+        raise grid.source.error("the table has no feature with an id.", grid.line)
+    return kept
+
+
+def _without_copies(
+    grid: Grid, side: _Side, rows: NDArray, noun: str
+) -> tuple[_Side, NDArray]:
+    """Drop the rows that repeat another's id and values; refuse other repeats."""
+    codes, distinct = pd.factorize(np.array(side.ids, dtype=object))
+    if len(distinct) == len(codes):
+        return side, rows
+    _, firsts = np.unique(codes, return_index=True)
+    kept = np.ones(len(codes), dtype=bool)
+    for row in np.setdiff1d(np.arange(len(codes)), firsts):
+        original = rows[firsts[codes[row]]]
+        kept[row] = not np.array_equal(rows[row], original, equal_nan=True)
+    side = side.where(kept)
+    grid.check_unique(*side, noun, HOW_TO_COMBINE)
+    return side, rows[kept]

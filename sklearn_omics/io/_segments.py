@@ -1,4 +1,4 @@
-"""Copy-number segments: reading them, and turning them into a block of genes."""
+"""The reader of copy-number segments."""
 
 from __future__ import annotations
 
@@ -10,27 +10,35 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.genome import check_positions, chromosome_names
+from sklearn_omics._core.genome import chromosome_names
 from sklearn_omics._core.messages import preview
-from sklearn_omics.io._grid import Grid, plain_name
+from sklearn_omics.io._grid import Grid
+from sklearn_omics.io._headings import plain_name, sample_of_file
 from sklearn_omics.io._source import UNIT, FilePath, Source
-from sklearn_omics.io._values import NumberReader
+from sklearn_omics.io._values import NumberReader, integers_if_whole
 
-# Each column's usual headings, as `plain_name` spells them.
+# Each column's usual headings as `plain_name` spells them, in order of preference.
 _HEADINGS = {
-    "sample": r"id|sample(id|name)?|(gdc)?aliquot(id)?|array|trackname",
-    "chromosome": r"chr(om(osome)?)?",
-    "start": r"(loc|chrom|seg)?start(pos(ition)?|bp)?",
-    "end": r"(loc|chrom|seg)?(end|stop)(pos(ition)?|bp)?",
-    "n_probes": r"(n|num)?(probes|mark(er)?s?)",
-    "segment_mean": r"(seg(ment)?)?mean|value|log2(ratio)?|segcn",
+    "sample": [r"id|sample(id|name)?|(gdc)?aliquot(id)?|array|trackname"],
+    "chromosome": [r"chr(om(osome)?)?|contig|seqnames"],
+    "start": [r"(loc|chrom|seg)?start(pos(ition)?|bp)?"],
+    "end": [r"(loc|chrom|seg)?(end|stop)(pos(ition)?|bp)?"],
+    "n_probes": [r"(n|no|num)?(of)?(probes|mark(er)?s?|bins|snps)|numpoints.*"],
+    "segment_mean": [
+        r"(seg(ment)?)?mean|value|log2(ratio)?|segcn",
+        r"(seg(ment)?|cnlr)(mean|median).*|(mean|median)?log2?(r|ratio|copyratio)",
+    ],
 }
-_CHROMOSOME_SPAN = 2.0**34  # longer than any chromosome
+# IGV defines the format by these positions.
+_POSITIONS = {"sample": 0, "chromosome": 1, "start": 2, "end": 3}
+_LONGEST_CHROMOSOME = 2**34
 
 
 def read_segments(
     path: FilePath,
     *,
+    index: str | int | None = None,
+    column: str | int | None = None,
     na_values: Iterable[str] | str = (),
     header: int | None = None,
     sep: str | None = None,
@@ -43,8 +51,15 @@ def read_segments(
     Parameters
     ----------
     path : str or path-like
-        The file, which may be compressed, with the headings of DNAcopy, cBioPortal,
-        GISTIC, the GDC or Xena.
+        The file, which may be compressed. Columns are found by the headings of
+        DNAcopy, cBioPortal, GISTIC, the GDC, Xena, CNVkit or GATK. With other headings
+        or none, they are the sample, chromosome, start, end, perhaps the number of
+        probes, and the value.
+    index : str or int, default=None
+        The column of sample ids, by heading or by position from zero. A file without
+        one, such as CNVkit's ``.cns``, holds one sample, named after the file.
+    column : str or int, default=None
+        The column of values, by heading or by position.
     na_values : str or list of str, default=()
         More markers of a missing value.
     header : int, default=None
@@ -80,146 +95,100 @@ def read_segments(
     0     07          8      1   90       NaN           0.4
     """
     source = Source(path, encoding, sep, sheet)
-    grid = Grid.find(source, source.rows(), header)
-    places, numbers = _find_columns(grid), NumberReader(source, decimal, na_values)
+    numbers = NumberReader(source, decimal, na_values)
+    # GATK starts its files with a SAM header.
+    rows = (row for row in source.rows() if not row.first.startswith("@"))
+    grid = Grid.find(source, rows, header)
+    if len(grid.names) > 4 and all(name[:1].isdigit() for name in grid.names[2:4]):
+        grid = grid.without_header([f"column {n}" for n in range(len(grid.names))])
+    places = _find_columns(grid, index, column)
     lines, cells = grid.columns()
-    columns: dict[str, Any] = {"n_probes": np.nan}
+
+    def read_numbers(name: str) -> NDArray:
+        place = places[name]
+        return numbers.read(UNIT.join(cells[place]), lines, [grid.names[place]])
+
+    def read_labels(name: str) -> list[str]:
+        grid.check_ids(cells[places[name]], lines, name)
+        return cells[places[name]]
+
     # The means come first: they show the decimal mark.
-    for name, place in reversed(places.items()):
-        if name in ("sample", "chromosome"):
-            columns[name] = [cell.strip() for cell in cells[place]]
-            grid.check_ids(columns[name], lines, name, None)
-            continue
-        heading = grid.names[place]
-        values = numbers.read(UNIT.join(cells[place]), lines, [heading])
-        whole = (values == values.round()) & (np.abs(values) < _CHROMOSOME_SPAN)
-        if name in ("start", "end") and not whole.all():
+    columns: dict[str, Any] = {"segment_mean": read_numbers("segment_mean")}
+    for name in ("start", "end"):
+        values = read_numbers(name)
+        is_position = (values >= 0) & (values < _LONGEST_CHROMOSOME)
+        if not is_position.all():
             raise source.error(
-                f"{heading!r} must be a whole number of bases.", lines[whole.argmin()]
+                f"{grid.names[places[name]]!r} must be a number of bases.",
+                lines[is_position.argmin()],
             )
-        columns[name] = (
-            values.astype(np.int64)
-            if name != "segment_mean" and whole.all()
-            else values
-        )
-    if (backwards := columns["end"] < columns["start"]).any():
+        columns[name] = integers_if_whole(values)
+    is_backwards = columns["end"] < columns["start"]
+    if is_backwards.any():
         raise source.error(
-            "this segment ends before it starts.", lines[backwards.argmax()]
+            "this segment ends before it starts.", lines[is_backwards.argmax()]
         )
-    columns["chromosome"] = list(chromosome_names(columns["chromosome"]))
+    columns["chromosome"] = list(chromosome_names(read_labels("chromosome")))
+    columns["n_probes"] = np.nan
+    if "n_probes" in places:
+        columns["n_probes"] = integers_if_whole(read_numbers("n_probes"))
+    columns["sample"] = sample_of_file(source.file)
+    if "sample" in places:
+        columns["sample"] = read_labels("sample")
     return pd.DataFrame({name: columns[name] for name in _HEADINGS})
 
 
-def _find_columns(grid: Grid) -> dict[str, int]:
-    plain = list(map(plain_name, grid.names))
-    places: dict[str, int] = {}
-    for name, pattern in _HEADINGS.items():
-        found = [
-            place
-            for place, heading in enumerate(plain)
-            if re.fullmatch(pattern, heading)
-        ]
-        if name == "sample":
-            found = found[:1] or [0]
-        if len(found) == 1 and found[0] not in places.values():
-            places[name] = found[0]
-        elif name != "n_probes":
+def _find_columns(
+    grid: Grid, index: str | int | None, column: str | int | None
+) -> dict[str, int]:
+    """Find each column: as given, by its heading, or by its position."""
+    places = _columns_by_heading(grid)
+    if index is not None:
+        places["sample"] = grid.position(index, "index")
+    if column is not None:
+        places["segment_mean"] = grid.position(column, "column")
+    width = len(grid.names)
+    in_order = all(
+        places.get(name, place) == place for name, place in _POSITIONS.items()
+    )
+    if in_order and width > len(_POSITIONS):
+        places = _POSITIONS | places
+        # Among more columns, the last is as often a call or a p-value as the value.
+        if width == 6 and places.get("segment_mean", 5) == 5 and _are_counts(grid, 4):
+            places.setdefault("n_probes", 4)
+        if width == 5 or (width == 6 and places.get("n_probes") == 4):
+            places.setdefault("segment_mean", width - 1)
+    elif 0 not in places.values():
+        places.setdefault("sample", 0)
+    for name in ("chromosome", "start", "end", "segment_mean"):
+        if list(places.values()).count(places.get(name, -1)) != 1:
+            remedy = (
+                "Name it with column=."
+                if name == "segment_mean"
+                else f"Head it '{name}'."
+            )
             raise grid.source.error(
                 f"expected one column for the {name.replace('_', ' ')}, among "
-                f"{preview(grid.names, 8)}. Head them {', '.join(_HEADINGS)}.",
+                f"{preview(grid.names, 10)}. {remedy}",
                 grid.line,
             )
     return places
 
 
-def segments_to_genes(segments: pd.DataFrame, positions: pd.DataFrame) -> pd.DataFrame:
-    """Give each gene the mean of the segments that it overlaps, weighted by length.
-
-    Parameters
-    ----------
-    segments : DataFrame
-        As from :func:`read_segments`. Both ends of a segment count.
-    positions : DataFrame
-        By gene: ``chromosome``, and ``start`` and ``end`` or ``position``, on the same
-        genome build.
-
-    Returns
-    -------
-    DataFrame of shape (n_samples, n_genes)
-        NaN where no segment overlaps. Genes without a position, or that no sample
-        covers, are left out.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sklearn_omics.io import segments_to_genes
-    >>> segments = pd.DataFrame(
-    ...     {"sample": "p1", "chromosome": 8, "start": [1, 51], "end": [50, 90]}
-    ... ).assign(segment_mean=[0.0, 1.0])
-    >>> genes = pd.DataFrame({"chromosome": "chr8", "start": 41, "end": 80}, ["MYC"])
-    >>> segments_to_genes(segments, genes)
-             MYC
-    sample
-    p1      0.75
-    """
-    needed = [name for name in _HEADINGS if name != "n_probes"]
-    if absent := [name for name in needed if name not in segments]:
-        raise ValueError(
-            f"segments lacks the column(s) {preview(absent)}. Use read_segments."
-        )
-    genes, segments = check_positions(positions), segments[needed].dropna()
-    known, own = (
-        genes["chromosome"].cat.categories,
-        chromosome_names(segments["chromosome"]),
-    )
-    own, known_codes = (
-        known.get_indexer(np.asarray(own)),
-        genes["chromosome"].cat.codes.to_numpy(),
-    )
-    if (own < 0).all():
-        raise ValueError(
-            "No chromosome is shared: the segments have "
-            f"{preview(segments['chromosome'].unique())}, and the positions "
-            f"{preview(known)}. Name them alike."
-        )
-    # On one line through all chromosomes, each sample is a step function.
-    spans = np.sort(genes[["start", "end"]].to_numpy(), axis=1)
-    spans = (spans + [0, 1] + _CHROMOSOME_SPAN * known_codes[:, None]).T
-    steps = (
-        segments[["start", "end"]].to_numpy(float)
-        + [0, 1]
-        + _CHROMOSOME_SPAN * own[:, None]
-    )
-    means, rows = segments["segment_mean"].to_numpy(float), {}
-    for sample, part in segments.groupby(
-        "sample", sort=False, observed=True
-    ).indices.items():
-        part = part[own[part] >= 0]
-        part = part[steps[part, 0].argsort()]
-        if (nested := np.diff(steps[part, 1]) <= 0).any():
-            row = segments.iloc[part[nested.argmax() + 1]]
-            raise ValueError(
-                f"Sample '{sample}' has a segment inside another, at chromosome "
-                f"{row['chromosome']}:{row['start']}. Keep one profile for each sample."
-            )
-        rows[sample] = _overlap_means(steps[part], means[part], spans)
-    index = pd.Index(segments["sample"].unique(), name="sample")
-    values = np.array([rows[sample] for sample in index])
-    covered = ~np.isnan(values).all(axis=0)
-    return pd.DataFrame(values[:, covered], index, genes.index[covered], copy=False)
+def _columns_by_heading(grid: Grid) -> dict[str, int]:
+    plain = list(map(plain_name, grid.names))
+    places: dict[str, int] = {}
+    for name, patterns in _HEADINGS.items():
+        for pattern in patterns:
+            found = [
+                n for n, heading in enumerate(plain) if re.fullmatch(pattern, heading)
+            ]
+            if len(found) == 1 or (found and name == "sample"):
+                places[name] = found[0]
+            if found:
+                break
+    return places
 
 
-def _overlap_means(steps: NDArray, means: NDArray, spans: NDArray) -> NDArray:
-    (starts, stops), (left, right) = steps.T, spans
-    if not len(means):
-        return np.full(len(left), np.nan)
-    starts = np.maximum(starts, np.append(-np.inf, stops[:-1]))
-    first, last = stops.searchsorted(left, "right"), starts.searchsorted(right) - 1
-    result = np.where(first == last, means[last], np.nan)
-    for gene in np.flatnonzero(first < last):
-        own = slice(first[gene], last[gene] + 1)
-        lengths = np.minimum(stops[own], right[gene]) - np.maximum(
-            starts[own], left[gene]
-        )
-        result[gene] = lengths @ means[own] / lengths.sum()
-    return result
+def _are_counts(grid: Grid, place: int) -> bool:
+    return all(cells[place].removesuffix(".0").isdigit() for cells in grid.peek())

@@ -1,23 +1,26 @@
 """A text file or a spreadsheet as numbered rows of cells."""
 
+import bz2
 import csv
 import datetime
+import gzip
 import lzma
 import os
 import re
-import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO, TextIOWrapper
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
-from pandas.io.common import get_handle
+
+from sklearn_omics._core.messages import preview, warn
 
 FilePath = str | os.PathLike[str]
 
@@ -29,15 +32,25 @@ N_PREVIEW_ROWS = 30
 
 _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
-_EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
-_ARCHIVE_ERRORS = (
-    EOFError,
-    OSError,
-    lzma.LZMAError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
+_WORKBOOK_SIGNATURES = (b"PK", b"\xd0\xcf")
+_UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+def _open_zip(file: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise OSError(f"it holds {len(names)} files")
+        return archive.open(names[0])
+
+
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
 
 
 class FileFormatError(ValueError):
@@ -92,6 +105,9 @@ class Source:
         self.file = Path(self.path).expanduser()
         # Fail here on a missing file, so that a later OSError means a damaged one.
         self.file.open("rb").close()
+        self.n_lines = 0  # read so far
+        self.ends_in_a_line = False
+        self.has_quotes = False  # around the ids of the first rows
 
     def where(self, line: int | None = None) -> str:
         """Name the file, and a line of it."""
@@ -101,54 +117,66 @@ class Source:
         """Make the error for a problem with the file."""
         return FileFormatError(f"{self.where(line)}: {problem}")
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Yield each line with its number, and without its line end."""
-        number = 0
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        """Open the file, and explain a failure to unpack or to decode it."""
         try:
-            with (
-                get_handle(self.file, "rb", compression="infer", is_text=False) as raw,
-                TextIOWrapper(raw.handle, self.encoding) as text,
-            ):
-                for number, line in enumerate(text, start=1):
-                    if "\0" in line:
-                        break
-                    yield number, line.lstrip("\ufeff").rstrip("\r\n")
-                else:
-                    return
+            with _OPENERS.get(self.file.suffix.lower(), open)(self.file, "rb") as data:
+                yield data
         except UnicodeError as error:
             raise self.error(
                 f"this is not {self.encoding} text ({error}). Pass encoding=, such as "
                 "'cp1252' or 'utf-16' for a file that Excel saved. A compressed file "
                 "or a workbook needs its extension, such as .gz or .xlsx."
             ) from None
-        except (*_ARCHIVE_ERRORS, ValueError) as error:
+        except _UNPACKING_ERRORS as error:
             raise self.error(
                 f"cannot unpack the file from here on ({error}). It may be truncated, "
                 "hold several files, or have the wrong extension.",
-                number + 1,
+                self.n_lines + 1,
             ) from None
-        raise self.error(
-            "found a NUL character. The file is damaged, or needs encoding='utf-16'.",
-            number,
-        )
+
+    def check_text(self, text: str, line: int | None = None) -> None:
+        """Refuse binary data, and note whether the text so far ends with a line."""
+        if "\0" in text:
+            raise self.error(
+                "found a NUL character. The file is damaged, is a tar archive that "
+                "must be unpacked, or needs encoding='utf-16'.",
+                line,
+            )
+        self.ends_in_a_line = not text.endswith("\n")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yield each line with its number, and without its line end."""
+        with self.unpacked() as data, TextIOWrapper(data, self.encoding) as text:
+            for self.n_lines, line in enumerate(text, start=1):
+                self.check_text(line, self.n_lines)
+                yield self.n_lines, line.lstrip("\ufeff").rstrip("\n")
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows that are not empty."""
-        is_workbook = _EXCEL_SUFFIXES.intersection(map(str.lower, self.file.suffixes))
-        rows = self._sheet_rows() if is_workbook else self._text_rows()
+        rows = self._sheet_rows() if self._is_workbook() else self._text_rows()
         return (row for row in rows if row.text and not row.text.isspace())
+
+    def _is_workbook(self) -> bool:
+        if _WORKBOOK_SUFFIXES.isdisjoint(map(str.lower, self.file.suffixes)):
+            return False
+        # Many pipelines give their tab-separated text the extension .xls.
+        with self.unpacked() as data:
+            return data.read(2) in _WORKBOOK_SIGNATURES
 
     def _text_rows(self) -> Iterator[Row]:
         lines = self.lines()
         start: list[tuple[int, str]] = []
-        preview: list[str] = []
+        plain: list[str] = []
         for number, line in lines:
             start.append((number, line))
             if line.strip() and not line.lstrip('"').startswith(COMMENT_MARKS):
-                preview.append(line)
-            if len(preview) == N_PREVIEW_ROWS:
+                plain.append(line)
+            if len(plain) == N_PREVIEW_ROWS:
                 break
-        sep = self.sep = self.sep or _find_separator(preview)
+        sep = self.sep = self.sep or _find_separator(plain)
+        self.has_quotes = any(line.startswith('"') for line in plain)
         lines = chain(start, lines)
         for number, line in lines:
             if '"' not in line:
@@ -164,17 +192,17 @@ class Source:
                 ) from None
 
     def _sheet_rows(self) -> Iterator[Row]:
+        self.sep = None
+        with self.unpacked() as data:
+            workbook = BytesIO(data.read())
         try:
-            with get_handle(
-                self.file, "rb", compression="infer", is_text=False
-            ) as opened:
-                sheets = pd.read_excel(
-                    BytesIO(opened.handle.read()),
-                    sheet_name=None if self.sheet is None else [self.sheet],
-                    header=None,
-                    dtype=object,
-                    na_filter=False,
-                )
+            sheets = pd.read_excel(
+                workbook,
+                sheet_name=None if self.sheet is None else [self.sheet],
+                header=None,
+                dtype=object,
+                na_filter=False,
+            )
         except ImportError:
             raise
         except Exception as error:  # Each engine has errors of its own.
@@ -183,6 +211,12 @@ class Source:
         if len(filled) > 1:
             raise self.error(f"the workbook has sheets {list(filled)}. Pass sheet=.")
         for sheet in filled.values():
+            # An empty cell is "" here. NaN is how pandas gives an error cell.
+            if len(broken := sheet.index[sheet.isna().any(axis=1)] + 1):
+                warn(
+                    f"{self.where()}: row(s) {preview(broken)} hold spreadsheet "
+                    "errors, such as #DIV/0! or #N/A, which are read as missing."
+                )
             for number, cells in enumerate(sheet.to_numpy().tolist(), start=1):
                 yield Row(number, UNIT.join(map(_as_text, cells)))
 
@@ -205,16 +239,17 @@ def _find_separator(lines: list[str]) -> str:
 def _unquote(line: str, following: Iterator[str], sep: str) -> str:
     """Join the cells of a line with quotes, reading on if a cell spans lines."""
     # GEO does not escape the quotes inside its descriptions.
-    if line.count('"') % 2 == 0 or line.startswith(COMMENT_MARKS):
+    is_geo = line.startswith("!")
+    is_whole = line.count('"') % 2 == 0 or (is_geo and line.endswith('"'))
+    if is_whole or line.startswith("#"):
         # Most often only the id is quoted, and the numbers need no splitting.
         cut = line.find(sep, line.rfind('"'))
-        head, tail = (line, "") if cut < 0 else (line[:cut], line[cut:])
+        head = line if cut < 0 else line[:cut]
         cells = next(csv.reader([head], delimiter=sep, skipinitialspace=True))
-        return UNIT.join(cells) + tail.replace(sep, UNIT)
+        return UNIT.join(cells) + line[len(head) :].replace(sep, UNIT)
     lines = (text + "\n" for text in chain([line], following))
-    return UNIT.join(
-        next(csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True))
-    )
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=not is_geo)
+    return UNIT.join(next(reader))
 
 
 def _as_text(cell: object) -> str:

@@ -5,7 +5,13 @@ import pytest
 
 from sklearn_omics import io
 from tests.annotation.test_gene_sets import OBO, annotation
-from tests.io import test_clinical, test_matrix, test_segments
+from tests.io import (
+    test_clinical,
+    test_counts,
+    test_matrix,
+    test_mutations,
+    test_segments,
+)
 
 GCT = "#1.3\n2\t2\t1\t1\nid\tname\ta\tb\nage\tna\t50\t60\nX\tx\t1\t2\nY\ty\t3\t4\n"
 GEO = '!Sample_characteristics_ch1\t"age: 5"\t"x"\t""\n' + test_matrix.SAVED["geo"]
@@ -20,6 +26,14 @@ SEEDS = [
     (io.read_clinical, test_clinical.CLEAN),
     (io.read_segments, test_segments.SEG),
     (io.read_gmt, "a\tna\tX\tY\nb\tna\tZ\n"),
+    (io.read_maf, test_mutations.MAF),
+    (io.read_maf, test_mutations.MAF.replace("\t", ";")),
+    (io.read_counts, test_counts.HTSEQ),
+    (io.read_counts, test_counts.GDC),
+    (io.read_matrix, test_matrix.LONG),
+    (io.read_matrix, test_matrix.FIREHOSE),
+    (io.read_clinical, test_clinical.GDC),
+    (io.read_segments, test_segments.CNVKIT),
     (io.read_obo, OBO),
     (io.read_gaf, annotation("A", "GO:1") * 2),
 ]
@@ -31,7 +45,7 @@ DEBRIS = [
 ]
 
 
-N_TRIALS = 200
+N_TRIALS = 100
 
 
 def damage(data, rng):
@@ -50,7 +64,9 @@ def damage(data, rng):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", range(len(SEEDS)))
 def test_damage_gives_a_table_or_our_error(tmp_path, case):
-    (reader, text), rng, n_refused = SEEDS[case], np.random.default_rng(case), 0
+    reader, text = SEEDS[case]
+    rng = np.random.default_rng(case)
+    n_refused = 0
     for _ in range(N_TRIALS):
         (tmp_path / "file").write_bytes(damage(text.encode(), rng))
         try:

@@ -182,3 +182,124 @@ def test_row_numbers_are_dropped_and_doubtful_headers_refused(tmp_path):
     for text in ("ENSG01\t10\nENSG02\t5\n", "Counts, batch, 2\ngene,101,102\nA,1,2\n"):
         with pytest.raises(FileFormatError, match="header="):
             read_matrix(write(tmp_path, text), samples="columns")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene,a,b\nX,1,2\nY,3,4\n__no_feature,9,9\n__alignment_not_unique,8,8\n",
+        "gene,a,b\nN_unmapped,9,9\nN_noFeature,9,9\nX,1,2\nY,3,4\n",
+        "patient,X,Y,X__no_feature\na,1,3,9\nb,2,4,9\n",
+        "gene,gene_length,a,b\nX,900,1,2\nY,800,3,4\n",
+        "gene,a,b,Length,gene_name\nX,1,2,900,x\nY,3,4,800,y\n",
+        "Geneid,Chr,Start_Position,txEnd,a,b\nX,1,5,9,1,2\nY,X,5,9,3,4\n",
+        "patient,sample_id,X,Y\na,11,1,3\nb,12,2,4\n",
+        "Unnamed: 0,gene,a,b\n0,X,1,2\n1,Y,3,4\n",
+        "gene,a,b,a\nX,1,2,1\nY,3,4,3\nX,1,2,1\n",
+        "Hybridization REF,a,b\nComposite Element REF,log2,log2\nX,1,2\nY,3,4\n",
+        "gene,a,b\nX,1,2\ngene,a,b\nY,3,4\n",
+    ],
+)
+def test_what_is_no_measurement_is_left_out(tmp_path, text):
+    X = read_matrix(write(tmp_path, text))
+    assert X.to_dict() == {"X": {"a": 1, "b": 2}, "Y": {"a": 3, "b": 4}}
+
+
+def test_genes_that_sound_like_annotations_stay(tmp_path):
+    X = read_matrix(write(tmp_path, "patient,IDS,GC,TOTAL\na,1,2,3\n"))
+    assert X.columns.tolist() == ["IDS", "GC", "TOTAL"]
+
+
+FIREHOSE = """Hybridization REF\tGSM1\tGSM1\tGSM2\tGSM2
+gene_id\traw_count\ttranscript_id\traw_count\ttranscript_id
+X\t1\tuc1\t2\tuc1
+Y\t3\tuc2\t4\tuc2
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options"),
+    [
+        (FIREHOSE, "column=.*'raw_count'", {"column": "raw_count"}),
+        (
+            "gene,bp,GSM1,GSM2\nX,9,1,2\nY,8,3,4\n",
+            "n_annotations=1",
+            {"n_annotations": 1},
+        ),
+        (
+            "gene,note,GSM1,GSM2\nX,p,1,2\nY,q,3,4\n",
+            "n_annotations=1",
+            {"n_annotations": 1},
+        ),
+        (
+            "gene,GSM1,GSM2\nclass,ill,well\nX,1,2\nY,3,4\n",
+            "n_header_rows=",
+            {"n_header_rows": 2},
+        ),
+        (",ill,well\ngene,GSM1,GSM2\nX,1,2\nY,3,4\n", "header=", {"header": 2}),
+        ("X,Y,who\n1,3,GSM1\n2,4,GSM2\n", "index=", {"index": "who"}),
+        ("probe,symbol,GSM1,GSM2\n,X,1,2\n,Y,3,4\n,,5,6\n", "index=", None),
+    ],
+)
+def test_a_refusal_names_the_argument_that_settles_it(tmp_path, text, message, options):
+    with pytest.raises(FileFormatError, match=message):
+        read_matrix(write(tmp_path, text))
+    if options:
+        X = read_matrix(write(tmp_path, text), **options)
+        assert X.to_dict("list") == {"X": [1, 2], "Y": [3, 4]}
+        assert X.index.tolist() == ["GSM1", "GSM2"]
+
+
+def test_index_chooses_among_gene_ids(tmp_path):
+    path = write(tmp_path, "Hugo_Symbol,Entrez_Gene_Id,a\nTP53,7157,1\nMYC,4609,2\n")
+    X, annotations = read_matrix(path, index="Entrez_Gene_Id", return_annotations=True)
+    assert X.loc["a"].to_dict() == {"7157": 1, "4609": 2}
+    assert annotations["Hugo_Symbol"].to_dict() == {"7157": "TP53", "4609": "MYC"}
+
+
+def test_nameless_genes_are_never_averaged(tmp_path):
+    path = write(tmp_path, "gene,a\nX,1\nNA,10\nNA,0\n,5\n")
+    with pytest.warns(UserWarning, match="dropped 3 feature"):
+        assert read_matrix(path, duplicates="mean").columns.tolist() == ["X"]
+
+
+def test_repeated_samples_are_combined_on_request(tmp_path):
+    path = write(tmp_path, "gene,a,b,a\nX,1,5,3\n")
+    with pytest.raises(FileFormatError, match=r"sample id.*duplicates="):
+        read_matrix(path)
+    with pytest.warns(UserWarning, match="mean of the repeated sample.*'a'"):
+        assert read_matrix(path, duplicates="mean")["X"].to_dict() == {"a": 2, "b": 5}
+
+
+LONG = """Hugo_Symbol Entrez_Gene_Id Sample_Id Value cbp_driver
+X 1 a -1 Putative_Driver
+NA 2 a 2 NA
+
+X 1 b 0.5 NA
+""".replace(" ", "\t")
+
+
+@pytest.mark.parametrize("sep", ["\t", ";"])
+def test_the_long_format(tmp_path, sep):
+    text = LONG.replace("\t", sep)
+    X = read_matrix(write(tmp_path, text))
+    assert X.fillna(9).to_dict() == {"X": {"a": -1, "b": 0.5}, "2": {"a": 2, "b": 9}}
+    path = write(tmp_path, text + sep.join(["X", "1", "b", "2", "NA\n"]))
+    with pytest.raises(FileFormatError, match=r"line 5: 'X' has several values in 'b'"):
+        read_matrix(path)
+    assert read_matrix(path, duplicates="max").loc["b", "X"] == 2
+
+
+def test_cbioportals_long_copy_number(reference):
+    path = reference / "data/formats/cbioportal/data_cna_discrete_long.txt"
+    long = pd.read_csv(path, sep="\t")
+    expected = long.pivot(index="Sample_Id", columns="Hugo_Symbol", values="Value")
+    X = read_matrix(path)
+    assert X.shape == (25, 8)
+    assert_array_equal(X.loc[expected.index, expected.columns], expected)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_every_compression(tmp_path, suffix):
+    EXPECTED.rename_axis("patient").to_csv(tmp_path / f"matrix.csv.{suffix}")
+    assert_expected(read_matrix(tmp_path / f"matrix.csv.{suffix}"))

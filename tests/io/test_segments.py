@@ -27,8 +27,8 @@ def test_other_headings_and_spellings_give_the_same_table(tmp_path):
     [
         ("0.5", "gain", "line 2.*'gain'"),
         ("\t9", "\t4", "line 3.*ends before"),
-        ("\t100", "\t", "line 2.*whole"),
-        ("loc.end", "x", "line 1.*the end"),
+        ("\t100", "\t", "line 2.*number of bases"),
+        ("loc.start\tloc.end", "loc.end\tx", "line 1.*the start"),
     ],
 )
 def test_faults_name_their_line(tmp_path, old, new, message):
@@ -91,3 +91,42 @@ def test_chromosome_23_is_x_in_humans_alone():
     dog = segments.assign(chromosome=[23, 38])
     with pytest.raises(ValueError, match="No chromosome is shared"):
         segments_to_genes(dog, genes)
+
+
+CNVKIT = "chromosome\tstart\tend\tgene\tlog2\tprobes\nchr1\t1\t100\tA,B\t0.5\t5\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SEG.partition("\n")[2],
+        "tumour\tkrom\tfrom\tto\tn\tlevel\n" + SEG.partition("\n")[2],
+        "ID,chr,start,end,num.mark,seg.median.logR,cn\n007,1,1,100,5,0.5,3\n",
+        "#track name=x\n" + SEG.replace("\t100\t", "\t1e2\t"),
+        CNVKIT,
+        "@HD\tVN:1.6\nCONTIG\tSTART\tEND\tNUM_POINTS_COPY_RATIO\tMEAN_LOG2_COPY_RATIO\n"
+        "chr1\t1\t100\t5\t0.5\n",
+    ],
+)
+def test_other_publishers(tmp_path, text):
+    segments = read_segments(write(tmp_path, text, "007.call.cns"))
+    assert segments.iloc[0].tolist() == ["007", "1", 1, 100, 5, 0.5]
+
+
+def test_index_and_column_settle_what_the_headings_leave_open(tmp_path):
+    text = "Sample,Chromosome,Start,End,Major,Minor,case\nu1,1,1.5,9.5,2,1,A\n"
+    with pytest.raises(FileFormatError, match="column="):
+        read_segments(write(tmp_path, text))
+    segments = read_segments(write(tmp_path, text), index="case", column="Major")
+    assert segments.iloc[0].dropna().tolist() == ["A", "1", 1.5, 9.5, 2]
+
+
+def test_published_segments_without_a_header_or_a_sample(reference):
+    folder = reference / "data/formats/seg"
+    gistic = read_segments(folder / "gistic_segmentationfile.txt")
+    assert len(gistic) == 300
+    first = ["secondary_GBM_6", "1", 328296, 79786669, 2632, -0.5836395]
+    assert gistic.iloc[0].tolist() == first
+    cnvkit = read_segments(folder / "tr95t.cns")
+    assert set(cnvkit["sample"]) == {"tr95t"}
+    assert_allclose(cnvkit["segment_mean"], pd.read_table(folder / "tr95t.cns")["log2"])

@@ -1,0 +1,287 @@
+"""The reader of somatic mutations."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sklearn_omics._core.blocks import as_list
+from sklearn_omics._core.identifiers import as_name
+from sklearn_omics._core.messages import preview, suggest, warn
+from sklearn_omics.io._chunks import Labels, cells_among, read_chunks
+from sklearn_omics.io._features import NO_SYMBOL, warn_of_dates
+from sklearn_omics.io._grid import Grid
+from sklearn_omics.io._headings import plain_name
+from sklearn_omics.io._source import (
+    N_PREVIEW_ROWS,
+    UNIT,
+    FileFormatError,
+    FilePath,
+    Source,
+)
+
+_NON_SILENT = (
+    "Frame_Shift_Del",
+    "Frame_Shift_Ins",
+    "In_Frame_Del",
+    "In_Frame_Ins",
+    "Missense_Mutation",
+    "Nonsense_Mutation",
+    "Nonstop_Mutation",
+    "Splice_Site",
+    "Translation_Start_Site",
+)
+_OTHER_CLASSES = (
+    *("Silent", "Intron", "IGR", "RNA", "lincRNA", "Splice_Region", "Targeted_Region"),
+    *("3'UTR", "5'UTR", "3'Flank", "5'Flank", "Fusion", "Unknown"),
+    *("De_novo_Start_InFrame", "De_novo_Start_OutOfFrame"),
+    *("Start_Codon_SNP", "Start_Codon_Del", "Start_Codon_Ins"),
+    *("Stop_Codon_Del", "Stop_Codon_Ins"),
+)
+_USUAL_CLASSES = {name.lower() for name in (*_NON_SILENT, *_OTHER_CLASSES)}
+# With more calls than this in other classes, the file has a vocabulary of its own.
+_RARE = 0.01
+_NO_GENE = NO_SYMBOL | {"unknown", "."}
+_MAF_FILE = re.compile(r"[^.].*\.maf(\.txt)?(\.(gz|bz2|xz|zip))?", re.IGNORECASE)
+_COLUMNS = ["gene", "class", "sample"]
+_SEQUENCED_TAG = "#sequenced_samples:"
+
+
+def read_maf(
+    path: FilePath | Iterable[FilePath],
+    *,
+    classes: Iterable[str] | str | None = None,
+    sequenced: Iterable[str] | None = None,
+    return_burden: bool = False,
+    index: str | int = "Tumor_Sample_Barcode",
+    header: int | None = None,
+    sep: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame | tuple[pd.DataFrame, pd.Series]:
+    r"""Read which genes are mutated in which samples, from Mutation Annotation Format.
+
+    Parameters
+    ----------
+    path : str, path-like or list of them
+        A file, which may be compressed; several; or a folder, such as a download from
+        the GDC, which is searched for ``.maf`` files.
+    classes : list of str or "all", default=None
+        The values of ``Variant_Classification`` that count. By default the nine that
+        change the protein: missense, nonsense, nonstop, splice-site and
+        translation-start changes, and insertions and deletions in or out of frame.
+    sequenced : list of str, default=None
+        Every sample that was sequenced, so that one without any call gets a row of
+        zeros. By default those with a call of any class, and those on cBioPortal's
+        ``#sequenced_samples`` line.
+    return_burden : bool, default=False
+        Return the mutation burden too.
+    index : str or int, default="Tumor_Sample_Barcode"
+        The column of sample ids, by heading or by position from zero.
+    header : int, default=None
+        The header's line, from one. By default a title and comments are skipped.
+    sep : str, default=None
+        The separator. By default a tab, semicolon, comma, bar or space is recognised.
+    sheet : str or int, default=None
+        The sheet of a workbook that has several.
+    encoding : str, default="utf-8"
+        The file's text encoding.
+
+    Returns
+    -------
+    X : DataFrame of shape (n_samples, n_genes)
+        1 where a gene has a call that counts, and else 0. The genes are those with
+        such a call, in alphabetical order. A MAF does not say which genes a panel
+        covered, so keep only those on every panel that was used.
+    burden : Series
+        With `return_burden`, each sample's number of calls that count. Divide it by
+        the megabases sequenced to compare assays.
+
+    Raises
+    ------
+    FileFormatError
+        If a file is malformed. The message names the line.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from sklearn_omics.io import read_maf
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "calls.maf")
+    >>> _ = path.write_text(
+    ...     "Hugo_Symbol\tVariant_Classification\tTumor_Sample_Barcode\n"
+    ...     "TP53\tMissense_Mutation\tp1\nKRAS\tSilent\tp2\n"
+    ... )
+    >>> read_maf(path)
+            TP53
+    sample
+    p1         1
+    p2         0
+    """
+    calls = _Calls(classes)
+    files = _maf_files(path)
+    empty = []
+    for file in files:
+        source = Source(file, encoding, sep, sheet)
+        if not calls.read(source, header, index):
+            empty.append(source.where())
+    if not calls.samples and sequenced is None:
+        raise source.error("the file has a header, but no calls.")
+    if empty and sequenced is None:
+        warn(
+            f"{preview(empty, 3)} hold no call, and so name no sample. To have rows of "
+            "zeros for them, list every sample in sequenced=."
+        )
+    calls.check_classes()
+    X, burden = calls.tabulate(sequenced)
+    if burden.any() and X.columns.empty:
+        raise source.error("no call names its gene in Hugo_Symbol.")
+    warn_of_dates(X.columns.tolist(), f"{source.where()}: ")
+    return (X, burden) if return_burden else X
+
+
+def _maf_files(path: FilePath | Iterable[FilePath]) -> list[FilePath]:
+    if not isinstance(path, str | os.PathLike):
+        files = list(path)
+    elif (folder := Path(path).expanduser()).is_dir():
+        found = folder.rglob("*")
+        files = sorted(file for file in found if _MAF_FILE.fullmatch(file.name))
+    else:
+        files = [path]
+    if not files:
+        raise FileNotFoundError(f"Found no .maf file in {path}. Pass the file itself.")
+    return files
+
+
+class _Calls:
+    """The number of calls by sample and gene, gathered a chunk at a time."""
+
+    def __init__(self, classes: Iterable[str] | str | None) -> None:
+        self.counts_all = isinstance(classes, str) and classes == "all"
+        self.is_default = classes is None
+        self.wanted = as_list(_NON_SILENT if classes is None else classes)
+        self.samples = Labels()
+        self.genes = Labels()
+        self.counts = sparse.csr_array((0, 0), dtype=np.int32)
+        self.classes: Counter[str] = Counter()
+        self.first_seen: dict[str, str] = {}  # the file and line of each class
+
+    def read(self, source: Source, header: int | None, index: str | int) -> bool:
+        """Add the calls of one file, and say whether it named any sample."""
+        rows = source.rows()
+        head = list(islice(rows, N_PREVIEW_ROWS))
+        has_samples = False
+        for row in head:
+            if row.first.lower().startswith(_SEQUENCED_TAG):
+                listed = row.text[len(_SEQUENCED_TAG) :].replace(UNIT, " ").split()
+                self.samples.encode(pd.Series(listed, dtype="category"))
+                has_samples = True
+        grid = Grid.find(source, chain(head, rows), header)
+        places = [*_gene_and_class(grid), grid.position(index, "index")]
+        for chunk in read_chunks(grid, dict.fromkeys(places, "category")):
+            chunk = _only_calls(chunk[places].set_axis(_COLUMNS, axis=1), grid, places)
+            self._add(chunk, source)
+            has_samples = has_samples or not chunk.empty
+        return has_samples
+
+    def _add(self, chunk: pd.DataFrame, source: Source) -> None:
+        n_calls = chunk["class"].value_counts()
+        for line, name in chunk["class"].drop_duplicates().items():
+            self.classes[name.strip()] += n_calls[name]
+            self.first_seen.setdefault(name.strip(), source.where(line))
+        samples = self.samples.encode(chunk["sample"])
+        if not self.counts_all:
+            counted = cells_among(
+                chunk["class"], {name.lower() for name in self.wanted}
+            )
+            samples = samples[counted]
+            chunk = chunk[counted]
+        genes = self.genes.encode(chunk["gene"])
+        shape = (len(self.samples), len(self.genes))
+        self.counts.resize(shape)
+        ones = np.ones(len(genes), dtype=np.int32)
+        self.counts = self.counts + sparse.csr_array((ones, (samples, genes)), shape)
+
+    def check_classes(self) -> None:
+        """Say so where a class is spelt in a way that could lose calls."""
+        if self.counts_all:
+            return
+        if not self.is_default:
+            known = _USUAL_CLASSES | {name.lower() for name in self.classes}
+            for name in self.wanted:
+                if name.lower() not in known:
+                    raise ValueError(
+                        f"classes= names '{name}', which no call has. "
+                        + suggest(name, self.classes)
+                    )
+            return
+        unusual = [name for name in self.classes if name.lower() not in _USUAL_CLASSES]
+        if not unusual:
+            return
+        n_unusual = sum(self.classes[name] for name in unusual)
+        problem = (
+            f"{self.first_seen[unusual[0]]}: {n_unusual:,} call(s) have a class that "
+            f"the MAF format lacks ({preview(unusual)})"
+        )
+        remedy = f"Say which count with classes=; the default is {list(_NON_SILENT)}."
+        if n_unusual > _RARE * self.classes.total():
+            raise FileFormatError(f"{problem}. {remedy}")
+        warn(f"{problem}, and do not count. {remedy}")
+
+    def tabulate(
+        self, sequenced: Iterable[str] | None
+    ) -> tuple[pd.DataFrame, pd.Series]:
+        """Return the table of zeros and ones, and the burden."""
+        samples = list(self.samples)
+        if sequenced is not None:
+            samples = list(dict.fromkeys(map(as_name, as_list(sequenced))))
+            # With ids spelt another way, every sample would look free of mutations.
+            if unlisted := sorted(self.samples.keys() - samples):
+                raise ValueError(
+                    f"The MAF has calls for {preview(unlisted, 3)}, which are not in "
+                    f"sequenced= ({preview(samples, 3)}). List every sample as the MAF "
+                    "spells it, and select rows afterwards."
+                )
+        rows = np.array([self.samples[name] for name in samples], dtype=int)
+        self.counts.resize((len(self.samples), len(self.genes)))
+        counts = self.counts[rows]
+        genes = sorted(name for name in self.genes if name.lower() not in _NO_GENE)
+        columns = np.array([self.genes[name] for name in genes], dtype=int)
+        # Small, yet wide enough that X.T @ X cannot overflow.
+        mutated = (counts[:, columns] > 0).astype(np.int16).toarray()
+        ids = pd.Index(samples, name="sample")
+        X = pd.DataFrame(mutated, ids, pd.Index(genes, dtype=object), copy=False)
+        return X, pd.Series(counts.sum(axis=1), ids, name="burden")
+
+
+def _gene_and_class(grid: Grid) -> list[int]:
+    plain = list(map(plain_name, grid.names))
+    for heading in ("Hugo_Symbol", "Variant_Classification"):
+        if plain_name(heading) not in plain:
+            raise grid.source.error(
+                f"a MAF has a column {heading}, but this header has "
+                f"{preview(grid.names)}. Rename it, or give the header with header=.",
+                grid.line,
+            )
+    return [plain.index("hugosymbol"), plain.index("variantclassification")]
+
+
+def _only_calls(chunk: pd.DataFrame, grid: Grid, places: list[int]) -> pd.DataFrame:
+    """Drop empty rows and the heads of further files; refuse calls without a sample."""
+    has_no_sample = cells_among(chunk["sample"], {""})
+    is_header = cells_among(chunk["class"], {grid.names[places[1]].lower()})
+    for line, gene, kind, _ in chunk[has_no_sample].itertuples():
+        if kind.strip() or gene.strip()[:1] not in ("", "#"):
+            raise grid.source.error(
+                f"this row has no {grid.names[places[2]]}. Give it one or remove it, "
+                "or choose another column of ids with index=.",
+                line,
+            )
+    return chunk[~(has_no_sample | is_header)]
