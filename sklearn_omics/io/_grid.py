@@ -8,8 +8,8 @@ from itertools import chain, dropwhile, islice, pairwise, zip_longest
 from statistics import median_low
 from typing import Self
 
+from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.messages import preview, suggest, warn
-from sklearn_omics._core.table import MISSING_MARKERS
 from sklearn_omics.io._headings import ID_HEADING, NUMBER, plain_name
 from sklearn_omics.io._source import COMMENT_MARKS, N_PREVIEW_ROWS, UNIT, Row, Source
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from itertools import takewhile
 
+from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.messages import check_count, preview
-from sklearn_omics._core.table import MISSING_MARKERS
 from sklearn_omics.io._grid import Grid
 from sklearn_omics.io._headings import (
     ANNOTATION_HEADING,

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import as_list
+from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.messages import check_option
-from sklearn_omics._core.table import MISSING_MARKERS
 from sklearn_omics.io._source import UNIT, Source
 
 _COMMON_MARKERS = ["", "NA", "NaN", "nan", "null", "NULL"]

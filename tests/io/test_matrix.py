@@ -227,7 +227,7 @@ Y\t3\tuc2\t4\tuc2
             {"n_annotations": 1},
         ),
         (
-            "gene,note,GSM1,GSM2\nX,p,1,2\nY,q,3,4\n",
+            "gene,pathway,GSM1,GSM2\nX,p,1,2\nY,q,3,4\n",
             "n_annotations=1",
             {"n_annotations": 1},
         ),
