@@ -8,13 +8,21 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import column_moments, reciprocal
 from sklearn_omics._core.patients import patient_codes
-from sklearn_omics._core.weights import SampleWeights
 
 
-def effective_patients(weights: NDArray, samples: pd.Index) -> float:
-    """Return the n of a test, in which a patient's several rows count as one."""
+def effective_patients(
+    weights: NDArray, samples: pd.Index, standard: NDArray
+) -> NDArray:
+    """Return the n of a test on each axis, from the samples' `standard` scores.
+
+    It is Kish's ``1 / sum w^2`` with each weight multiplied by its sample's score,
+    because heavy samples pull the axes towards themselves. A patient's several rows add
+    up first. With equal weights and one row a patient, it is the number of samples.
+    """
     patient = patient_codes(pd.Series(weights, samples))
-    return SampleWeights(np.bincount(patient, weights)).effective_size
+    influence = np.zeros(standard.shape)
+    np.add.at(influence, patient, weights[:, None] * np.abs(standard))
+    return np.maximum(reciprocal(np.square(influence).sum(axis=0)), 1)
 
 
 def standard_scores(scores: NDArray, weights: NDArray) -> NDArray:
@@ -29,6 +37,6 @@ def indicator_correlations(centres: NDArray, frequencies: NDArray) -> NDArray:
     return centres * np.sqrt(frequencies * reciprocal(others))[:, None]
 
 
-def v_tests(correlations: NDArray, n_patients: float) -> NDArray:
+def v_tests(correlations: NDArray, n_patients: NDArray | float) -> NDArray:
     """Divide correlations by their SD when the categories are dealt out at random."""
     return correlations * np.sqrt(n_patients - 1)

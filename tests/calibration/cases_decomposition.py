@@ -33,7 +33,7 @@ def mca_v_tests(study, weights=None):
 
 
 def weighted(v_tests):
-    return lambda study: v_tests(study, study.rng.uniform(1, 10, len(study.X)))
+    return lambda study: v_tests(study, study.rng.lognormal(1, 0.7, len(study.X)))
 
 
 def gene_sets(study):

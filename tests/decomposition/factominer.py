@@ -22,11 +22,13 @@ def largest_errors(expected, ours):
     return errors
 
 
-def as_frequencies(weights):
+def as_frequencies(weights, scores=None):
     """Return what turns our v-tests into FactoMineR's, whose n is the weights' sum."""
     if weights is None:
         return 1
-    effective = weights.sum() ** 2 / np.square(weights).sum()
+    shares = np.asarray(weights / weights.sum())
+    squares = np.ones(len(shares)) if scores is None else np.square(scores.to_numpy())
+    effective = (shares @ squares) / (shares**2 @ squares)
     return np.sqrt((weights.sum() - 1) / (effective - 1))
 
 
@@ -79,7 +81,7 @@ def mfa_errors(case, reference):
         "quali.var$contrib": flat(tables.category_contributions),
     }
     every_row = mfa.tables(X)
-    counted = as_frequencies(weights)
+    counted = as_frequencies(weights, tables.row_coordinates)
     for suffix in ("", ".sup"):
         ours |= {
             f"ind{suffix}$coord": every_row.row_coordinates,

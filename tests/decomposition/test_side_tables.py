@@ -42,10 +42,10 @@ def test_only_the_ratios_of_weights_matter(kind, X, grade):
         found.append(v_tests(model, X, grade, scaled))
     for other in found[1:]:
         assert_allclose(other, found[0])
-    covariance = np.cov(model.transform(X)[:, 0], grade == "high", aweights=weights)
-    correlation = covariance[0, 1] / np.sqrt(covariance.diagonal().prod())
-    n_effective = weights.sum() ** 2 / np.square(weights).sum()
-    assert_allclose(found[0].iloc[0, 0], correlation * np.sqrt(n_effective - 1))
+    equal = np.full(len(X), 1.2 / len(X))
+    model = kind(2).fit(X, sample_weight=equal)
+    correlation = np.corrcoef(model.transform(X)[:, 0], grade == "high")[0, 1]
+    assert_allclose(v_tests(model, X, grade, equal).iloc[0, 0], correlation * 59**0.5)
 
 
 @both

@@ -18,7 +18,7 @@ from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, sum_signs
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.table import Table, as_table
-from sklearn_omics._core.weights import sample_weights
+from sklearn_omics._core.weights import SampleWeights, sample_weights
 from sklearn_omics.decomposition._axes import Axes, principal_axes
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,
@@ -170,7 +170,7 @@ class MCASupplementary(BaseDecomposition):
                 "Every column is supplementary: at least one must be active."
             )
         active = self._learn_cohort(table, weights, used=columns).take(columns)
-        self._effective_size_ = effective_patients(weights, table.samples)
+        self._effective_size_ = SampleWeights(weights).effective_size
 
         states, codes = learn_states(active, weights)
         contrasts = states.contrasts(codes, np.sqrt(weights))
@@ -237,7 +237,7 @@ class MCASupplementary(BaseDecomposition):
         standard = standard_scores(scores, weights)
         centres = placed.states.barycentres(overlay_codes, weights, standard)
         tested = replace(placed, centres=centres)
-        n_patients = effective_patients(weights, table.samples)
+        n_patients = effective_patients(weights, table.samples, standard)
 
         def cos2(categories: Categories, correlations: NDArray, codes: NDArray) -> Any:
             if self.method != "burt":

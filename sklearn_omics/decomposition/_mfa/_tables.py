@@ -246,9 +246,9 @@ class MFATables:
         It is only a test for supplementary categories.
         """
         names, averaging, frequencies = self._categories
-        centres = averaging @ standard_scores(self._scores, self._weights)
-        n_patients = effective_patients(self._weights, self._samples)
-        correlations = indicator_correlations(centres, frequencies)
+        standard = standard_scores(self._scores, self._weights)
+        n_patients = effective_patients(self._weights, self._samples, standard)
+        correlations = indicator_correlations(averaging @ standard, frequencies)
         return self._table(v_tests(correlations, n_patients), names)
 
     @cached_property

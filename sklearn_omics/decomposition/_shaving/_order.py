@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.genome import Loci, NothingLocatedError
+from sklearn_omics._core.genome_order import require_genome_order
 from sklearn_omics._core.linalg import Standardized, column_moments, with_fewest_rows
-from sklearn_omics._core.messages import preview
 from sklearn_omics._core.table import Table, same_names
 
 _WINDOW = 8
@@ -44,17 +44,9 @@ def loci_to_denoise(
     ordered = [name for name in loci if _follows_the_genome(name, blocks)]
     if denoise == "auto":
         return {name: loci[name] for name in ordered}
-    unordered = [
-        name
-        for name, block in blocks.items()
-        if name not in ordered and block.columns is not None
-    ]
-    if unordered:
-        raise ValueError(
-            f"denoise=True smooths along the genome, but nothing shows that the columns "
-            f"of block {preview(unordered)} follow it, and in any other order the signal "
-            "is lost. Pass positions=, or denoise='auto'."
-        )
+    for name, block in blocks.items():
+        if name not in ordered:
+            require_genome_order(block, "WaveletGSVDShaving(denoise=True)")
     return loci
 
 
