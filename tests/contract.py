@@ -150,14 +150,14 @@ class Contract:
         empty, infinite, text = X.copy(), X.copy(), X.astype({"cna:gene4": object})
         empty.iloc[7] = np.nan
         infinite.loc["patient3", "cna:gene4"] = np.inf
-        text.loc["patient3", "cna:gene4"] = "n/a"
+        text.loc["patient3", "cna:gene4"] = "low"
         for method in (model.transform, model.project, clone(model).fit):
             with pytest.raises(ValueError, match="patient7"):
                 method(empty)
             with pytest.raises(ValueError, match=r"patient3.*cna:gene4"):
                 method(infinite)
             if self.continuous:
-                with pytest.raises(ValueError, match=r"n/a.*patient3.*cna:gene4"):
+                with pytest.raises(ValueError, match=r"low.*patient3.*cna:gene4"):
                     method(text)
 
     def test_too_many_components_name_the_rank(self, X):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import bare_names, covering_blocks
 from sklearn_omics._core.linalg import Moments, chunks, column_moments, reciprocal
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
+from sklearn_omics._core.probing import is_probing
 from sklearn_omics._core.table import Table, same_names
 
 MIN_COHORT_SIZE = 20
@@ -93,7 +94,7 @@ def align_cohort(
     if reference is not None:
         slope, shift = rescaling(reference, training, measured)
         table = _rescaled(table, slope, shift)
-    if check_scale:
+    if check_scale and not is_probing():
         if needed is not None:
             measured &= np.isin(np.arange(len(measured)), needed)
         _check_same_scale(table, training, measured, counts)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import COVARIATE_BLOCKS, split_name
 from sklearn_omics._core.levels import level_key
 from sklearn_omics._core.messages import preview, warn
+from sklearn_omics._core.probing import is_probing
 from sklearn_omics._core.saving import saved_as
 from sklearn_omics._core.table import Table
 
@@ -95,7 +96,7 @@ def refuse_rescaled(table: Table, columns: Any) -> None:
 
 def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
     """Refuse the observed values of a covariate if they are in another unit."""
-    if _unit_differs(values, mean, std):
+    if not is_probing() and _unit_differs(values, mean, std):
         raise ValueError(
             f"Covariate '{name}' is in another unit than in training: it is about "
             f"{np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g}). "

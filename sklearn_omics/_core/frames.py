@@ -47,7 +47,7 @@ def read_frame(frame: pd.DataFrame, names: NDArray) -> Matrix:
 
     pieces = []  # pairs of columns and their values
     levels: Levels = {}
-    for kind in np.unique(kinds):
+    for kind in np.flatnonzero(np.bincount(kinds)):
         columns = np.flatnonzero(kinds == kind)
         if kind in (_CATEGORICAL, _TEXT):
             cells = _columns_of(frame, columns)
@@ -128,14 +128,14 @@ def _cells(column: Any) -> Any:
 
 
 def _column_kinds(frame: pd.DataFrame) -> NDArray:
-    """Classify each column, looking at each distinct dtype only once."""
+    """Classify each column, looking at each run of one dtype only once."""
     dtypes = frame.dtypes.to_numpy()
-    # Comparing pandas' dtypes is slow, and the columns of one block share one object.
-    identities = np.fromiter(map(id, dtypes), np.uintp, len(dtypes))
-    codes, _ = pd.factorize(identities)
-    first = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
-    first[codes] = np.arange(len(codes))
-    return np.array([_kind(dtype) for dtype in dtypes[first]], dtype=np.int8)[codes]
+    # Comparing pandas' dtypes is slow, but the columns of one block share one object,
+    # and the bytes of an array of objects are their addresses.
+    addresses = np.frombuffer(dtypes.tobytes(), np.uintp)
+    starts = np.flatnonzero(np.diff(addresses, prepend=np.uintp(0)))
+    kinds = np.array([_kind(dtype) for dtype in dtypes[starts]], dtype=np.int8)
+    return kinds.repeat(np.diff(starts, append=len(dtypes)))
 
 
 def _kind(dtype: Any) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,8 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sklearn_omics._core.blocks import bare_names, block_columns, show_both_kinds
+from sklearn_omics._core.blocks import (
+    bare_names,
+    block_columns,
+    covering_blocks,
+    show_both_kinds,
+)
 from sklearn_omics._core.gene_lists import GeneLists, check_size_range, group_by_label
+from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.identifiers import look_up
 from sklearn_omics._core.messages import warn
 from sklearn_omics._core.table import Table
@@ -40,13 +47,17 @@ class GeneIndex:
         self, columns: NDArray, block: Any = None, probe_to_gene: Any = None
     ) -> None:
         self.columns = block_columns(block, Table.header(columns))
-        names, bare = columns[self.columns], bare_names(columns)[self.columns]
+        names = columns[self.columns]
+        bare = bare_names(columns)[self.columns]
         genes = bare
         if probe_to_gene is not None:
             genes = look_up([names, bare], probe_to_gene, "probe_to_gene")
         self.codes, self.genes = pd.factorize(genes)
         mapped = self.codes >= 0
-        self.columns, self.codes = self.columns[mapped], self.codes[mapped]
+        blocks = covering_blocks(Table.header(names)).values()
+        self._genes_by_block = [self.codes[found[mapped[found]]] for found in blocks]
+        self.columns = self.columns[mapped]
+        self.codes = self.codes[mapped]
         self.lookup: dict[str, int] = {}
         for spelling in (bare[mapped], genes[mapped], names[mapped]):
             self.lookup.update(zip(spelling.tolist(), self.codes.tolist(), strict=True))
@@ -63,25 +74,47 @@ class GeneIndex:
         """Mark each list's genes, and say so if few names match: lists x genes."""
         lists = list(lists)
         named = list(chain.from_iterable(lists))
-        codes = np.array([self.lookup.get(name, -1) for name in named], dtype=np.intp)
         rows = np.arange(len(lists)).repeat([len(genes) for genes in lists])
-        found = codes >= 0
+        places, codes = self._find(named)
         members = sparse.csr_array(
-            (np.ones(found.sum(), dtype=bool), (rows[found], codes[found])),
+            (np.ones(len(codes), dtype=bool), (rows[places], codes)),
             shape=(len(lists), len(self)),
         )
-        n_matched = np.count_nonzero(np.bincount(codes[found]))
-        if n_matched < _FEW_MATCHES * len(self) and n_matched < _FEW_MATCHES * len(
-            {*named}
-        ):
-            problem = (
-                f"Only {n_matched} of {len({*named}):,} gene names match a feature. "
-                f"{show_both_kinds(named, self.genes)} probe_to_gene= maps probes."
-            )
-            if not n_matched:
-                raise ValueError(problem)
-            warn(problem)
+        self._report_few_matches(named, codes)
         return members
+
+    def _find(self, names: list[str]) -> tuple[NDArray, NDArray]:
+        """Return for each match the place in `names`, and the gene."""
+        codes = np.array([self.lookup.get(name, -1) for name in names], dtype=np.intp)
+        known = np.flatnonzero(codes >= 0)
+        unknown = np.flatnonzero(codes < 0)
+        if not len(unknown):
+            return known, codes
+        places, respelt = self._matcher.pairs(names[place] for place in unknown)
+        return np.append(known, unknown[places]), np.append(codes[known], respelt)
+
+    def _report_few_matches(self, names: list[str], codes: NDArray) -> None:
+        matched = np.zeros(len(self), dtype=bool)
+        matched[codes] = True
+        n_matched = np.count_nonzero(matched)
+        # One block of genes is enough, beside any number of CpGs.
+        shares = [matched[genes].mean() for genes in self._genes_by_block if len(genes)]
+        if max(shares, default=0) >= _FEW_MATCHES:
+            return
+        n_named = len(set(names))
+        if n_matched >= _FEW_MATCHES * n_named:
+            return
+        problem = (
+            f"Only {n_matched} of {n_named:,} gene names match a feature. "
+            f"{show_both_kinds(names, self.genes)} probe_to_gene= maps probes."
+        )
+        if not n_matched:
+            raise ValueError(problem)
+        warn(problem)
+
+    @cached_property
+    def _matcher(self) -> GeneMatcher:
+        return GeneMatcher(self.genes)
 
     def match(self, gene_sets: Any, min_size: int, max_size: int | None) -> MatchedSets:
         """Keep the sets whose number of measured genes lies in a range."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
 from sklearn_omics._core import sksurv_models
 from sklearn_omics._core.hooks import SurvivalMixin
@@ -45,6 +45,9 @@ def predicts_classes(final: Any) -> bool:
     # NaiveSurvivalSVM inherits from a classifier, but of pairs of patients.
     if isinstance(final, SurvivalMixin) or sksurv_models.is_survival_model(final):
         return False
+    # Pelora with a horizon classifies, but lacks the tag, which would stratify its y.
+    if isinstance(final, ClassifierMixin):
+        return True
     return isinstance(final, BaseEstimator) and is_classifier(final)
 
 

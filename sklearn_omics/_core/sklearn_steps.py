@@ -17,6 +17,7 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.svm import LinearSVC
 
 from sklearn_omics._core.hooks import LinearForm
+from sklearn_omics._core.linalg import Moments
 
 _LINEAR_CLASSIFIERS = (
     linear_model.LogisticRegression,
@@ -91,6 +92,13 @@ def patterns(step: Any) -> NDArray | None:
     # The first row has no score at all, and so rebuilds the mean.
     rebuilt = np.asarray(step.inverse_transform(np.eye(n_components + 1)[:, 1:]))
     return rebuilt[1:] - rebuilt[0]
+
+
+def training_moments(step: Any) -> Moments | None:
+    """Return the means and SDs of a StandardScaler, or None for another step."""
+    if not isinstance(step, preprocessing.StandardScaler) or step.var_ is None:
+        return None
+    return Moments(step.mean_, np.sqrt(step.var_), np.ones(step.n_features_in_))
 
 
 def linear_forms(final: Any) -> list[LinearForm] | None:

@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from sklearn_omics._core.blocks import covering_blocks
+from sklearn_omics._core.cohort import at_training_depth
+from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
 from sklearn_omics._core.messages import warn
-from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.models import Visit, flat_steps, walk
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.predictions import (
     predict_risk,
@@ -19,14 +21,16 @@ from sklearn_omics._core.predictions import (
     training_summary,
 )
 from sklearn_omics._core.risk_groups import risk_groups, training_cutoffs
-from sklearn_omics._core.stats import percentile_among
+from sklearn_omics._core.sklearn_steps import training_moments
 from sklearn_omics._core.table import Table, as_rows, as_table
+from sklearn_omics.base import SurvivalMixin
 from sklearn_omics.preprocessing import CohortAligner
 
 # Training samples lie about one SD from the mean, over a block of many features.
 _FAR_BLOCK = 2.0
 _FAR_FEATURE = 4.0
 _MANY_FEATURES = 10
+_MIN_COVERAGE = 0.25
 
 
 def risk_report(
@@ -47,7 +51,7 @@ def risk_report(
     ----------
     model : estimator
         A fitted survival model, Pipeline or search. Start it with ``CohortAligner`` to
-        accept other columns, and to have the profile checked.
+        accept other columns, and to have the whole profile checked.
     X : DataFrame or array-like of shape (n_samples, n_features)
         The patients. One of them may come as a Series.
     times : float or array-like of shape (n_times,)
@@ -66,8 +70,10 @@ def risk_report(
         ``coverage_expr``; the ``distance`` of the farthest block, as a root mean square
         of training z-scores; and ``unusual``. That flags a distance over 2 (4 in a
         block of under ten features), a patient with under a quarter of the features, or
-        a risk more than one SD outside the training range. ``attrs["cutoffs"]`` suits
-        the Kaplan-Meier Display.
+        a risk more than one SD outside the training range. Distances are measured at
+        the first step that keeps its features' means and SDs. Without one they are
+        missing, and so is ``unusual`` unless something else flags the patient.
+        ``attrs["cutoffs"]`` suits the Kaplan-Meier Display.
 
     Examples
     --------
@@ -81,70 +87,124 @@ def risk_report(
      'coverage_cna', 'distance', 'unusual']
     """
     X = as_rows(X)
-    *transformers, final = steps = flat_steps(model)
-    first, horizons = steps[0], as_horizons(times)
-    if isinstance(first, CohortAligner):
-        if first.standardize == "cohort" and first.reference_ is None:
-            raise ValueError(
-                "With standardize='cohort', a patient's risk depends on the batch. "
-                "Freeze a reference cohort first, with adapt_to_cohort."
-            )
-        X = transformers.pop(0).transform(X)
+    horizons = as_horizons(times)
+    _refuse_dependence_on_batch(model)
+    *transformers, final = flat_steps(model)
+    aligner = None
+    if transformers and isinstance(transformers[0], CohortAligner):
+        aligner = transformers.pop(0)
+        X = aligner.transform(X)
     table = as_table(X)
+    reaching = X
     for step in transformers:
-        X = step.transform(X)
+        reaching = step.transform(reaching)
 
-    risk = predict_risk(final, X)
+    risk = predict_risk(final, reaching)
     report = pd.DataFrame({"risk": risk}, table.samples)
     unusual = np.zeros(len(risk), dtype=bool)
-    if training_summary(final).risk_quantiles_ is not None:
-        known = final.risk_quantiles_
-        earliest = final.unique_times_[final.baseline_hazard_.any(axis=0).argmax()]
-        if horizons.min() < earliest:
-            warn(
-                f"Time {horizons.min():g} is before the first event in training, at "
-                f"{earliest:g}. Is it in the unit of training?"
-            )
-        report["percentile"] = 100 * percentile_among(risk, known)
-        unusual = (risk < known.min() - known.std()) | (
-            risk > known.max() + known.std()
-        )
+    training = training_summary(final)
+    if training.risk_quantiles_ is not None:
+        report["percentile"] = _percentiles(risk, training.risk_quantiles_)
+        unusual |= _outside_training(risk, training)
     cutoffs = training_cutoffs(final, n_groups) if cutoffs is None else cutoffs
     report["risk_group"] = risk_groups(risk, cutoffs)
-    for time, survival in zip(
-        horizons, predict_survival(final, X, horizons).T, strict=True
-    ):
-        report[f"event_by_{time:g}"] = 1 - survival
+    _warn_of_early_horizon(horizons.min(), training)
+    survival = predict_survival(final, reaching, horizons)
+    for time, free_of_event in zip(horizons, survival.T, strict=True):
+        report[f"event_by_{time:g}"] = 1 - free_of_event
 
-    blocks = covering_blocks(table)
-    for name, part in blocks.items():
-        report[f"coverage_{name}"] = 1 - np.isnan(table.take(part).values).mean(axis=1)
-    unusual |= np.isnan(table.values).mean(axis=1) > 1 - getattr(
-        first, "min_coverage", 0.25
-    )
-    report["distance"] = np.nan
-    if hasattr(first, "moments_"):
-        for part in blocks.values():
-            distance, far = _distances(table, first.moments_, part)
-            report["distance"], unusual = (
-                np.fmax(report["distance"], distance),
-                unusual | far,
-            )
-    report["unusual"] = unusual
+    observed = ~np.isnan(table.values)
+    for name, columns in covering_blocks(table).items():
+        report[f"coverage_{name}"] = observed[:, columns].mean(axis=1)
+    least = _MIN_COVERAGE if aligner is None else aligner.min_coverage
+    unusual |= observed.mean(axis=1) < least
+    if aligner is None:
+        distance, far = _distances_inside(model, X)
+    else:
+        distance, far = _distances(table, aligner.moments_, aligner.count_blocks_)
+    report["distance"] = distance
+    report["unusual"] = unusual | far
+    unchecked = np.isnan(distance) & ~unusual
+    if unchecked.any():
+        report["unusual"] = report["unusual"].astype("boolean").mask(unchecked)
     report.attrs["cutoffs"] = np.ravel(cutoffs).tolist()
     return report
 
 
+def _refuse_dependence_on_batch(model: Any) -> None:
+    for step, _ in walk(model):
+        rescales = isinstance(step, CohortAligner) and step.standardize == "cohort"
+        if rescales and step.reference_ is None:
+            raise ValueError(
+                "With standardize='cohort', a patient's risk depends on the batch. "
+                "Freeze a reference cohort first, with adapt_to_cohort."
+            )
+
+
+def _percentiles(risk: NDArray, quantiles: NDArray) -> NDArray:
+    """Place risks among the percentiles of training; ties count half."""
+    percents = np.linspace(0, 100, len(quantiles))
+    # Identical rows can get risks that differ in the last digits between two calls.
+    slack = 1e-10 * (quantiles[-1] - quantiles[0]) + 1e-300
+    below = np.interp(risk - slack, quantiles, percents)
+    return (below + np.interp(risk + slack, quantiles, percents)) / 2
+
+
+def _outside_training(risk: NDArray, training: SurvivalMixin) -> NDArray[np.bool_]:
+    quantiles = training.risk_quantiles_
+    margin = np.std(quantiles) if training.risk_std_ is None else training.risk_std_
+    return (risk < quantiles[0] - margin) | (risk > quantiles[-1] + margin)
+
+
+def _warn_of_early_horizon(horizon: float, training: SurvivalMixin) -> None:
+    if training.baseline_hazard_ is None:
+        return
+    earliest = training.unique_times_[training.baseline_hazard_.any(axis=0).argmax()]
+    if horizon < earliest:
+        warn(
+            f"Time {horizon:g} is before the first event in training, at "
+            f"{earliest:g}. Is it in the unit of training?"
+        )
+
+
+def _distances_inside(model: Any, X: Any) -> tuple[NDArray, NDArray]:
+    """Measure the rows at the first step of each branch that knows its training."""
+    distance = np.full(len(X), np.nan)
+    far = np.zeros(len(X), dtype=bool)
+    measured: list[Visit] = []
+    for visit in walk(model):
+        if isinstance(visit.step, OmicsEstimator):
+            training = vars(visit.step).get("moments_")
+        else:
+            training = training_moments(visit.step)
+        if training is None or any(map(visit.follows, measured)):
+            continue
+        measured.append(visit)
+        step_distance, step_far = _distances(as_table(visit.reaching(X)), training, [])
+        distance = np.fmax(distance, step_distance)
+        far |= step_far
+    return distance, far
+
+
 def _distances(
-    table: Table, training: Moments, columns: NDArray
+    table: Table, training: Moments, count_blocks: list[str]
 ) -> tuple[NDArray, NDArray]:
-    """Return each row's root mean square z-score, and whether it is far."""
-    columns = columns[table.is_numeric[columns] & (training.std[columns] > 0)]
-    scores = Standardized(table.values, training.mean, reciprocal(training.std)).take(
-        columns
-    )
-    counts = np.count_nonzero(~np.isnan(scores.values), axis=1)
-    distance = np.sqrt(scores.squared_norms(1) / np.where(counts, counts, np.nan))
-    if len(columns) >= _MANY_FEATURES:
-        return distance, distance > _FAR_BLOCK
-    return distance, (np.abs(scores.dense()) > _FAR_FEATURE).any(axis=1)
+    """Return the distance of each row's farthest block, and whether any is far."""
+    farthest = np.full(table.shape[0], np.nan)
+    far = np.zeros(table.shape[0], dtype=bool)
+    comparable = table.is_numeric & (training.std > 0)
+    for name, columns in covering_blocks(table).items():
+        columns = columns[comparable[columns]]
+        values = table.take(columns).values
+        mean, std, _ = training.take(columns)
+        if name in count_blocks:
+            values = at_training_depth(values, mean)
+        scores = Standardized(values, mean, reciprocal(std))
+        n_observed = np.count_nonzero(~np.isnan(values), axis=1)
+        mean_square = scores.squared_norms(1) / np.where(n_observed, n_observed, np.nan)
+        farthest = np.fmax(farthest, np.sqrt(mean_square))
+        if len(columns) >= _MANY_FEATURES:
+            far |= np.sqrt(mean_square) > _FAR_BLOCK
+        else:
+            far |= (np.abs(scores.dense()) > _FAR_FEATURE).any(axis=1)
+    return farthest, far

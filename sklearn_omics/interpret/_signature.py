@@ -1,8 +1,8 @@
-"""A linear survival model as one weight a gene."""
+"""A linear model as one weight a gene."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,38 +10,64 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_omics._core.categories import state_name
-from sklearn_omics._core.hooks import LinearForm
-from sklearn_omics._core.linear import fold, form_of_terms, not_linear
-from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.linear import final_forms, fold, not_linear
+from sklearn_omics._core.models import Visit, fitted_attribute, flat_steps
 from sklearn_omics._core.outcome import as_horizons
-from sklearn_omics._core.predictions import predict_survival, predicts_survival
-from sklearn_omics._core.table import default_names
-from sklearn_omics.survival._cox._base import BaseCox
+from sklearn_omics._core.predictions import (
+    predict_survival,
+    predicts_classes,
+    predicts_survival,
+    training_summary,
+)
+from sklearn_omics._core.probing import probing
+from sklearn_omics.base import LinearForm
+
+_N_PROBES = 4
+_TOLERANCE = 1e-5  # of the terms' sizes, which allows for a step in float32
+# Every row repeats the baseline, so a long table gets it at fewer times by default.
+_MAX_BASELINE_CELLS = 2 * 10**6
+_MIN_BASELINE_TIMES = 10
+
+
+class _Baseline(NamedTuple):
+    """The chance of being free of the event at zero risk."""
+
+    times: NDArray
+    survival: NDArray  # strata x times
+    strata: list[tuple]  # empty without strata
 
 
 def signature_table(model: Any, *, times: ArrayLike | None = None) -> pd.DataFrame:
     """Fold a linear Pipeline into one weight a feature, so that it can be published.
 
-    For a patient with no missing value, ``predict`` is the intercept plus the weighted
-    sum of the features, and survival is the baseline to the power ``exp(risk)``.
+    For a patient with no missing value, the risk is the intercept plus the weighted sum
+    of the features, and survival is the baseline to the power ``exp(risk)``. For a
+    classifier, that sum is its ``decision_function``. The table is checked against the
+    model's own predictions, and its columns alone reproduce them, also after
+    ``to_csv``.
 
     Parameters
     ----------
     model : estimator
-        A fitted Cox model, ours or scikit-survival's, or a Pipeline or search that ends
-        with one. Selectors, scalers, covariates, signatures, Pelora and decompositions
-        are linear; wavelets, segmentation, discretisers and MCA are not.
+        A fitted Cox model or linear classifier, or a Pipeline or search that ends with
+        one. Selectors, scalers, covariates, signatures, Pelora and decompositions are
+        linear; wavelets, segmentation, discretisers and MCA are not.
     times : float or array-like, default=None
-        Where to give the baseline survival; by default at every training time.
+        Where to give the baseline survival. By default at every time at which it drops,
+        or at an even choice of them where that would fill over two million cells.
 
     Returns
     -------
     DataFrame
         One row for each term whose ``weight`` is not zero, indexed by its name. A
         category's term is ``column=level``, and is one for the samples whose
-        ``feature`` has that ``level``. ``attrs["intercept"]`` holds the intercept, and
-        ``attrs["baseline_survival"]`` the survival at zero risk by time (with strata,
-        by stratum and then by time).
+        ``feature`` has that ``level``. Every row repeats the ``intercept``, and the
+        survival at zero risk in columns such as ``baseline_survival_365``, or
+        ``baseline_survival_365[II]`` in a stratum. A classifier's table has the
+        ``class`` that the score speaks for; with three or more, each has its own rows.
+
+        ``attrs["intercept"]`` and ``attrs["baseline_survival"]`` hold the same for use
+        in code: by class if there are several scores, and by any stratum, then by time.
 
     Examples
     --------
@@ -51,69 +77,178 @@ def signature_table(model: Any, *, times: ArrayLike | None = None) -> pd.DataFra
     >>> from sklearn_omics.datasets import make_multiomics
     >>> from sklearn_omics.interpret import signature_table
     >>> from sklearn_omics.survival import CoxRegression
-    >>> X, y = (data := make_multiomics(random_state=0)).X, data.y
-    >>> model = make_pipeline(MultipleFactorAnalysis(3), CoxRegression()).fit(X, y)
-    >>> table = signature_table(model, times=365)
-    >>> risk = X[table.index] @ table["weight"] + table.attrs["intercept"]
-    >>> np.allclose(risk, model.predict(X))
+    >>> cohort = make_multiomics(random_state=0)
+    >>> model = make_pipeline(MultipleFactorAnalysis(3), CoxRegression())
+    >>> table = signature_table(model.fit(cohort.X, cohort.y), times=365)
+    >>> table.columns.tolist()
+    ['feature', 'level', 'weight', 'intercept', 'baseline_survival_365']
+    >>> risk = cohort.X[table.index] @ table["weight"] + table["intercept"].iloc[0]
+    >>> np.allclose(risk, model.predict(cohort.X))
     True
     """
     *transformers, final = steps = flat_steps(model)
-    if not hasattr(final, "n_features_in_") and not hasattr(final, "coef_"):
-        check_is_fitted(final)
-    form = fold(_final_form(final), transformers)
-    names = getattr(steps[0], "feature_names_in_", default_names(len(form.weights)))
-    table = pd.DataFrame(
-        {"feature": names, "level": None, "weight": form.weights}, names
-    )
-    categories = [
-        pd.DataFrame(
-            {
-                "feature": names[column],
-                "level": pd.Series(list(own), dtype=object).array,
-                "weight": own.values(),
-            },
-            [state_name(names[column], level) for level in own],
-        )
-        for column, own in form.categories.items()
-    ]
-    table = pd.concat([table, *categories]).query("weight != 0").rename_axis("term")
+    check_is_fitted(final)
+    last_forms = final_forms(final)
+    forms = [fold(form, transformers) for form in last_forms]
+    _check_against_predictions(steps, forms)
+    names = Visit(steps[0], ()).input_names()
+    tables = [_terms(form, names) for form in forms]
+
+    if predicts_classes(final):
+        # With two classes there is one score, which speaks for the second.
+        classes = final.classes_[-len(forms) :].tolist()
+        for table, label in zip(tables, classes, strict=True):
+            table.insert(0, "class", label)
+        table = pd.concat(tables)
+        intercepts = [float(form.intercept) for form in forms]
+        by_class = dict(zip(classes, intercepts, strict=True))
+        table.attrs = {"intercept": by_class if len(forms) > 1 else intercepts[0]}
+        return table
+
+    [table] = tables
+    baseline = _baseline(final, last_forms[0], times)
+    if baseline is not None:
+        shown = baseline if times is not None else _where_it_drops(baseline, len(table))
+        table = pd.concat([table, _baseline_columns(shown, table.index)], axis=1)
     table.attrs = {
-        "intercept": float(form.intercept),
-        "baseline_survival": _baseline(final, times),
+        "intercept": float(forms[0].intercept),
+        "baseline_survival": None if baseline is None else _baseline_as_dict(baseline),
     }
     return table
 
 
-def _final_form(final: Any) -> LinearForm:
-    if isinstance(final, BaseCox):
-        strata = getattr(final, "strata_columns_", [])
-        columns = np.delete(np.arange(final.n_features_in_), strata)
-        form = form_of_terms(
-            final.coef_, final.mean_, len(columns), final.levels_, True
-        )
-        return form.placed(columns, final.n_features_in_)
-    if type(final).__name__ not in ("CoxPHSurvivalAnalysis", "CoxnetSurvivalAnalysis"):
-        raise not_linear(final, "End the Pipeline with a Cox model.")
-    coef = final.coef_ if final.coef_.ndim == 1 else final.coef_[:, -1]
-    return LinearForm(coef, -np.ravel(getattr(final, "offset_", 0))[-1])
+def _terms(form: LinearForm, names: NDArray) -> pd.DataFrame:
+    """Tabulate the terms that have a weight."""
+    columns = np.flatnonzero(form.weights)
+    terms = [(name, name, None) for name in names[columns].tolist()]
+    weights = form.weights[columns].tolist()
+    for column, effects in form.categories.items():
+        for level, effect in effects.items():
+            if effect:
+                terms.append((state_name(names[column], level), names[column], level))
+                weights.append(effect)
+    if not terms:  # A null model still needs a row for its intercept and baseline.
+        terms = [(names[0], names[0], None)]
+        weights = [0.0]
+    table = pd.DataFrame(terms, columns=["term", "feature", "level"], dtype=object)
+    return table.set_index("term").assign(weight=weights, intercept=form.intercept)
 
 
-def _baseline(final: Any, times: ArrayLike | None) -> dict | None:
-    def by_time(horizons: NDArray, survival: NDArray) -> dict[float, float]:
-        return dict(zip(horizons.tolist(), survival.tolist(), strict=True))
+def _check_against_predictions(steps: list[Any], forms: list[LinearForm]) -> None:
+    """Refuse forms that do not give the model's own scores for made-up patients.
 
-    if not predicts_survival(final):
+    A subclass may compute something other than the parent whose form it inherits.
+    """
+    *transformers, final = steps
+    rng = np.random.default_rng(0)
+    # The rows span several magnitudes, so that clipping is noticed.
+    sizes = np.geomspace(0.1, 100, _N_PROBES)[:, None]
+    values = sizes * rng.normal(size=(_N_PROBES, len(forms[0].weights)))
+    levels = {
+        column: [list(effects)[row % len(effects)] for row in range(_N_PROBES)]
+        for column, effects in forms[0].categories.items()
+    }
+    with probing():
+        X = _as_input(steps[0], values, levels)
+        for transformer in transformers:
+            X = transformer.transform(X)
+        method = final.decision_function if predicts_classes(final) else final.predict
+        scores = np.asarray(method(X), dtype=np.float64).reshape(_N_PROBES, -1)
+
+    for form, predicted in zip(forms, scores.T, strict=True):
+        expected = values @ form.weights + form.intercept
+        for column, found in levels.items():
+            expected += [form.categories[column][level] for level in found]
+        size = np.abs(values) @ np.abs(form.weights) + abs(form.intercept) + 1
+        if not (np.abs(expected - predicted) <= _TOLERANCE * size).all():
+            kinds = ", ".join(type(step).__name__ for step in steps)
+            raise ValueError(
+                "No table of weights reproduces this model: one of its steps "
+                f"({kinds}) is not linear, or computes something other than the class "
+                "that it derives from. Give that step its true form, with the linear "
+                "mixins of sklearn_omics.base, or publish the saved model."
+            )
+
+
+def _as_input(step: Any, values: NDArray, levels: dict[int, list]) -> Any:
+    """Put made-up values, and the levels of some columns, in the form of training."""
+    frame = pd.DataFrame(values)
+    for column, found in levels.items():
+        frame[column] = pd.Categorical(found)
+    names = fitted_attribute(step, "feature_names_in_")
+    return frame.to_numpy() if names is None else frame.set_axis(names, axis=1)
+
+
+def _baseline(final: Any, form: LinearForm, times: Any) -> _Baseline | None:
+    """Return the baseline of a final step whose risk has the given form."""
+    training = training_summary(final)
+    if not predicts_survival(final) or (
+        times is None and training.unique_times_ is None
+    ):
         return None
-    horizons = final.unique_times_ if times is None else as_horizons(times)
-    if isinstance(final, BaseCox):
-        steps = final.unique_times_.searchsorted(horizons, "right")
-        hazards = np.insert(final.baseline_hazard_, 0, 0, axis=1)[:, steps]
-        curves = [by_time(horizons, np.exp(-row)) for row in hazards]
-        strata = list(map(tuple, final.strata_))
-        return dict(zip(strata, curves, strict=True)) if strata else curves[0]
-    origin = np.zeros((1, final.n_features_in_))
-    if hasattr(final, "feature_names_in_"):
-        origin = pd.DataFrame(origin, columns=final.feature_names_in_)
-    survival = predict_survival(final, origin, horizons)[0]
-    return by_time(horizons, survival ** np.exp(-final.predict(origin)[0]))
+    horizons = training.unique_times_ if times is None else as_horizons(times)
+    if training.baseline_hazard_ is None:
+        return _Baseline(horizons, _survival_at_zero_risk(final, form, horizons), [])
+    if horizons.max() > training.unique_times_[-1]:
+        raise ValueError(
+            f"Time {horizons.max():g} is past the longest follow-up in training, "
+            f"{training.unique_times_[-1]:g}. Choose an earlier one, in the same unit."
+        )
+    hazards = np.insert(training.baseline_hazard_, 0, 0, axis=1)
+    hazards = hazards[:, training.unique_times_.searchsorted(horizons, side="right")]
+    return _Baseline(
+        horizons, np.exp(-hazards), list(map(tuple, training.strata_ or []))
+    )
+
+
+def _survival_at_zero_risk(final: Any, form: LinearForm, horizons: NDArray) -> NDArray:
+    """Ask a model for the curves at risks 0 and 1, which shows if they are Cox's."""
+    length = form.weights @ form.weights
+    direction = form.weights / length if length else form.weights
+    values = np.outer(np.array([0.0, 1.0]) - form.intercept, direction)
+    levels = {
+        column: [next(iter(found))] * 2 for column, found in form.categories.items()
+    }
+    with probing():
+        X = _as_input(final, values, levels)
+        relative_hazards = np.exp(np.asarray(final.predict(X)))
+        curves = predict_survival(final, X, horizons) ** (1 / relative_hazards[:, None])
+    if not np.allclose(curves[0], curves[1], atol=_TOLERANCE):
+        raise not_linear(final, "Its survival curves do not have proportional hazards.")
+    return curves[:1]
+
+
+def _where_it_drops(baseline: _Baseline, n_rows: int) -> _Baseline:
+    """Keep the times at which a curve drops, or as many of them as fit."""
+    drops = np.flatnonzero(np.diff(baseline.survival, prepend=1, axis=1).any(axis=0))
+    room = _MAX_BASELINE_CELLS // (n_rows * len(baseline.survival))
+    n_times = min(len(drops), max(room, _MIN_BASELINE_TIMES))
+    kept = drops[np.linspace(0, len(drops) - 1, n_times).round().astype(np.intp)]
+    return _Baseline(baseline.times[kept], baseline.survival[:, kept], baseline.strata)
+
+
+def _baseline_columns(baseline: _Baseline, index: pd.Index) -> pd.DataFrame:
+    suffixes = [f"[{', '.join(map(_show, stratum))}]" for stratum in baseline.strata]
+    names = [
+        f"baseline_survival_{_show(time)}{suffix}"
+        for suffix in suffixes or [""]
+        for time in baseline.times.tolist()
+    ]
+    return pd.DataFrame(
+        np.tile(baseline.survival.ravel(), (len(index), 1)), index, names
+    )
+
+
+def _baseline_as_dict(baseline: _Baseline) -> dict:
+    times = baseline.times.tolist()
+    curves = [dict(zip(times, row, strict=True)) for row in baseline.survival.tolist()]
+    return (
+        dict(zip(baseline.strata, curves, strict=True))
+        if baseline.strata
+        else curves[0]
+    )
+
+
+def _show(value: Any) -> str:
+    """Write a time or a level in full, with 365 for 365.0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

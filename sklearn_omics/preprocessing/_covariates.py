@@ -17,6 +17,7 @@ from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit, check_size
 from sklearn_omics._core.linear import columns_of_form, fold, form_of_covariates
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.models import flat_steps
+from sklearn_omics._core.saving import public_path
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics.base import (
     BranchesMixin,
@@ -135,7 +136,9 @@ class WithCovariates(
             check_option(self.transformer, "transformer", ("drop",))
         elif self.transformer is not None:
             self.transformer_ = clone(self.transformer)
-            others = self._named(self.transformer_.fit_transform(others.to_output(), y))
+            others = self._named(
+                self.transformer_.fit_transform(self._handed(others), y)
+            )
         self._other_names_ = others.names
         return self._join(others, covariates, table)
 
@@ -155,7 +158,7 @@ class WithCovariates(
         table = self._read(X)
         covariates, others = self._split(table)
         if self.transformer_ is not None:
-            others = self._named(self.transformer_.transform(others.to_output()))
+            others = self._named(self.transformer_.transform(self._handed(others)))
         return self._join(others, covariates, table)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
@@ -235,6 +238,12 @@ class WithCovariates(
         apart = {"covariates": self.covariate_columns_, "passed": self.passed_columns_}
         rest = uncovered(apart, self.n_features_in_)
         return rest[:0] if isinstance(self.transformer, str) else rest
+
+    def _handed(self, others: Table) -> Any:
+        """Spare our own estimators the way through a DataFrame."""
+        if others.columns is not None and public_path(type(self.transformer_)):
+            return others
+        return others.to_output()
 
     def _named(self, output: Any) -> Table:
         table = as_table(output, min_features=0)
