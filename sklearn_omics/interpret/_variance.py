@@ -36,8 +36,8 @@ def variance_explained(model: Any, X: Any, *, blocks: Any = None) -> pd.DataFram
     DataFrame
         One row a ``block`` and ``component``. ``r2`` is what the component adds to the
         earlier ones, so it can be summed; ``r2_alone`` ignores the others. They are
-        equal for uncorrelated scores, and negative where a component makes the
-        reconstruction worse, as one of noise does on new samples.
+        equal for uncorrelated scores, and negative where a component makes a block's
+        reconstruction worse.
 
     Examples
     --------

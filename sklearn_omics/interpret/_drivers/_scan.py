@@ -14,10 +14,11 @@ from sklearn_omics._core.correlation import MIN_SAMPLES, correlate, rank_rows
 from sklearn_omics._core.genome import Loci, check_positions
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import chunks
-from sklearn_omics._core.messages import check_number, check_option, warn
+from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.patients import has_repeats, mean_by_patient, patient_codes
+from sklearn_omics._core.stats import row_medians
 from sklearn_omics._core.table import as_pandas, as_table
 from sklearn_omics.interpret._drivers._calls import CALLS, LINKED, NONE, call_probes
 from sklearn_omics.interpret._drivers._locality import BANDWIDTH, LocatedGenes
@@ -197,10 +198,18 @@ class Scan(NamedTuple):
             return rank_rows(values.T) if method == "spearman" else values.T
 
         patient_scores = by_patient(scores.to_numpy()[shared])
+        tied = scores.columns[_mostly_tied(patient_scores)]
         correlation = np.empty((len(patient_scores), len(loci.features)))
         counts = np.empty(len(loci.features), dtype=int)
         for chunk in chunks(len(counts), len(shared)):
             probes = by_patient(table.values[np.ix_(shared, loci.features[chunk])])
+            if len(tied) and _mostly_tied(probes).any():
+                raise ValueError(
+                    f"Most patients have one and the same score on {preview(tied)}, "
+                    "and the same copy number too. A correlation then has no reliable "
+                    "p-value. Scan log ratios in place of calls, or test the calls "
+                    "with phenotype_association, which permutes."
+                )
             correlation[:, chunk], counts[chunk] = correlate(patient_scores, probes)
         located = loci.to_frame(table.names).assign(n_samples=counts)
         return cls(scores.columns, located, correlation, method)
@@ -225,6 +234,13 @@ class Scan(NamedTuple):
             table["correlation"], table["n_samples"], self.method
         )
         return table.assign(p_adjusted=(table["p_value"] * self.n_tests).clip(upper=1))
+
+
+def _mostly_tied(rows: NDArray) -> NDArray:
+    """Mark the rows that vary, yet have one value in over half of the patients."""
+    n_observed = np.count_nonzero(~np.isnan(rows), axis=1)
+    n_at_median = np.count_nonzero(rows == row_medians(rows)[:, None], axis=1)
+    return (2 * n_at_median > n_observed) & (n_at_median < n_observed)
 
 
 def _warn_if_powerless(scan: Scan, critical: NDArray) -> None:
