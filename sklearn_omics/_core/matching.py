@@ -14,9 +14,8 @@ def matched_correlations(reference: NDArray, other: NDArray) -> NDArray:
 
     A row that is left without a partner gets zero.
     """
-    first, second = (
-        rows - rows.mean(axis=1, keepdims=True) for rows in (reference, other)
-    )
+    first = reference - reference.mean(axis=1, keepdims=True)
+    second = other - other.mean(axis=1, keepdims=True)
     lengths = np.outer(np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1))
     correlations = np.minimum(np.abs(first @ second.T) * reciprocal(lengths), 1)
     rows, partners = linear_sum_assignment(correlations, maximize=True)

@@ -13,10 +13,13 @@ def set_spectra(
 
     `profiles` has one feature a row. Set ``i`` is ``members[bounds[i]:bounds[i + 1]]``.
     """
-    first, squared_norm = np.zeros((2, len(bounds) - 1))
+    n_sets = len(bounds) - 1
+    first = np.zeros(n_sets)
+    squared_norm = np.zeros(n_sets)
     start = np.random.default_rng(0).standard_normal(profiles.shape[1])
-    for number in range(len(first)):
+    for number in range(n_sets):
         rows = profiles[members[bounds[number] : bounds[number + 1]]]
+        # Both products have the same eigenvalues, so the smaller one serves.
         gram = rows @ rows.T if len(rows) <= rows.shape[1] else rows.T @ rows
         squared_norm[number] = np.vdot(gram, gram)
         first[number] = _lanczos(gram, start, tol)
@@ -25,50 +28,68 @@ def set_spectra(
 
 @kernel(fastmath={"reassoc", "contract"})
 def _lanczos(gram: NDArray, start: NDArray, tol: float) -> float:
-    """Extend a Krylov space until its largest Ritz value stops growing."""
+    """Return the largest eigenvalue, max v' gram v over unit v, by Lanczos's method.
+
+    Each step adds a row to a tridiagonal matrix, whose own largest eigenvalue climbs
+    towards the answer. `coupling` holds the squares of its off-diagonal entries.
+    """
     size = len(gram)
-    n_steps = 3 * size + 6  # without reorthogonalisation it may take over `size`
-    diagonal, coupling = np.empty(n_steps), np.zeros(n_steps + 1)
-    vector, previous, image = np.empty(size), np.zeros(size), np.empty(size)
-    length = trace = estimate = 0.0
+    n_steps = 3 * size + 6  # Without reorthogonalisation it may take over `size` steps.
+    diagonal = np.empty(n_steps)
+    coupling = np.zeros(n_steps + 1)
+    vector = np.zeros(size)
+    previous = np.empty(size)
+    image = np.empty(size)
+    squared_length = trace = estimate = 0.0
     for i in range(size):
         image[i] = start[i]
-        length += start[i] ** 2
+        squared_length += start[i] ** 2
         trace += gram[i, i]
     for step in range(n_steps):
-        norm = np.sqrt(length)
+        length = np.sqrt(squared_length)
         for i in range(size):
-            previous[i] = vector[i] if step else 0.0
-            vector[i] = image[i] / norm
-        along = length = 0.0
+            previous[i] = vector[i]
+            vector[i] = image[i] / length
+
+        # The next direction is gram @ vector, less its parts along the last two.
+        along = squared_length = 0.0
         for i in range(size):
             total = 0.0
             for j in range(size):
                 total += gram[i, j] * vector[j]
-            image[i] = total - norm * previous[i]
+            image[i] = total - length * previous[i]
             along += image[i] * vector[i]
         for i in range(size):
             image[i] -= along * vector[i]
-            length += image[i] ** 2
-        diagonal[step], coupling[step + 1] = along, length
-        exhausted = length <= 1e-26 * trace**2
+            squared_length += image[i] ** 2
+        diagonal[step] = along
+        coupling[step + 1] = squared_length
+
+        exhausted = squared_length <= 1e-26 * trace**2
         if exhausted or step % 4 == 3:
-            last, estimate = estimate, _largest_root(diagonal, coupling, step + 1)
-            if exhausted or estimate - last <= tol * estimate:
+            last_estimate = estimate
+            estimate = _largest_root(diagonal, coupling, step + 1)
+            if exhausted or estimate - last_estimate <= tol * estimate:
                 break
     return estimate
 
 
 @kernel
 def _largest_root(diagonal: NDArray, coupling: NDArray, size: int) -> float:
-    """Descend to a tridiagonal matrix's top eigenvalue by Laguerre's method."""
-    root = 0.0
+    """Descend to a tridiagonal matrix's top eigenvalue by Laguerre's method.
+
+    The characteristic polynomial p is the product of the pivots of root * I - matrix.
+    `first` is p' / p, and `second` is minus its derivative.
+    """
+    root = 0.0  # Gershgorin's bound starts the descent.
     for i in range(size):
         reach = diagonal[i] + np.sqrt(coupling[i]) + np.sqrt(coupling[i + 1])
         root = reach if reach > root else root
     root *= 1 + 1e-9
     for _ in range(100):
-        pivot, slope, curve, first, second = 1.0, 0.0, 0.0, 0.0, 0.0
+        pivot = 1.0
+        slope = curve = 0.0  # the pivot's two derivatives, each over the pivot
+        first = second = 0.0
         for i in range(size):
             ratio = coupling[i] / pivot
             pivot = root - diagonal[i] - ratio

@@ -19,6 +19,7 @@ from sklearn_omics._core.blocks import (
 )
 from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.gene_index import GeneIndex
+from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.table import Table, as_pandas, column_names
@@ -301,9 +302,10 @@ def _feature_names(universe: Any) -> NDArray:
 
 def _is_among(names: NDArray, others: NDArray) -> NDArray:
     """Mark the names that occur among others, with or without a block on either."""
-    spellings = {*others, *bare_names(others)}
-    pairs = zip(names, bare_names(names), strict=True)
-    return np.array([not spellings.isdisjoint(pair) for pair in pairs], dtype=bool)
+    matcher = GeneMatcher(names)
+    among = np.zeros(len(names), dtype=bool)
+    among[matcher.pairs({*others, *bare_names(others)})[1]] = True
+    return among
 
 
 def _background(weighted: NDArray, measured: NDArray) -> NDArray:

@@ -7,7 +7,12 @@ from sklearn.decomposition import PCA
 
 from sklearn_omics import SparseFactorModel
 from sklearn_omics.datasets import make_amplicons, make_multiomics
-from sklearn_omics.interpret import coherence_test, copy_number_scan, local_enrichment
+from sklearn_omics.interpret import (
+    coherence_test,
+    component_genes,
+    copy_number_scan,
+    local_enrichment,
+)
 
 
 def driven_cohort(seed):
@@ -126,12 +131,10 @@ def test_coherence_is_the_first_eigenvalue_share(driven):
     assert np.isnan(table["p_value"][1])
 
 
-def test_copy_number_drives_breast_factors(cohort):
+def test_copy_number_drives_breast_factors(cohort, breast_factors):
     data = cohort("breast_tcga")
-    model, positions = (
-        SparseFactorModel().fit(data.expression),
-        data.expression_features,
-    )
+    model = breast_factors
+    positions = data.expression_features
     table = copy_number_scan(
         model, data.copy_number, positions, X=data.expression, n_top=30
     )
@@ -141,3 +144,59 @@ def test_copy_number_drives_breast_factors(cohort):
     )
     null = copy_number_scan(model, shuffled, positions, X=data.expression, n_top=30)
     assert (null["call"] == "cis").sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("unlocated", "calls"),
+    [
+        (slice(0), ["cis", "trans"]),
+        (slice(101, 129), ["undetermined", "trans"]),
+        (slice(150, 1400), ["cis", "undetermined"]),
+    ],
+)
+def test_trans_needs_enough_located_genes(driven, unlocated, calls):
+    _, expression, copy_number, positions = driven
+    genes = {"cis": expression.columns[100:130], "trans": expression.columns[5::30]}
+    scores = pd.DataFrame({k: expression[genes[k]].mean(axis=1) for k in genes})
+    known = positions.drop(positions.index[unlocated])
+    table = copy_number_scan(
+        scores, copy_number, positions, genes=genes, gene_positions=known
+    )
+    assert table["call"].tolist() == calls
+
+
+def test_a_factor_with_no_located_gene_is_undetermined(driven):
+    model, expression, copy_number, positions = driven
+    known = positions.drop(component_genes(model)["gene"])
+    table = copy_number_scan(
+        model, copy_number, positions, X=expression, gene_positions=known
+    )
+    assert sorted(table["call"]) == ["none", "undetermined", "undetermined"]
+
+
+def test_a_scan_of_few_patients_says_that_it_could_find_nothing(driven):
+    _, expression, copy_number, positions = driven
+    scores = expression.iloc[:, [100]]
+    with pytest.warns(UserWarning, match="14 patients.*nothing could have been signif"):
+        row = copy_number_scan(scores[:14], copy_number, positions).iloc[0]
+    assert row["critical_correlation"] > 0.95
+    table = copy_number_scan(scores, copy_number, positions, per="probe")
+    reached = table["correlation"].abs() >= table["critical_correlation"]
+    assert reached.tolist() == (table["p_adjusted"] <= 0.01).tolist()
+
+
+def test_a_scan_counts_a_patient_once(driven):
+    _, expression, copy_number, positions = driven
+    scores = expression.iloc[:, [11, 100]]
+    pd.testing.assert_frame_equal(
+        copy_number_scan(pd.concat([scores, scores[:70]]), copy_number, positions),
+        copy_number_scan(scores, copy_number.reset_index()[::-1], positions),
+    )
+
+
+def test_tied_scores_are_not_scanned_against_tied_calls(driven):
+    _, expression, copy_number, positions = driven
+    carriers = (expression.iloc[:, [100]] > 2).astype(float)
+    assert len(copy_number_scan(carriers, copy_number, positions)) == 1
+    with pytest.raises(ValueError, match="'gene100'.*phenotype_association"):
+        copy_number_scan(carriers, (copy_number > 1).astype(float), positions)

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.decomposition import PCA
 
 from sklearn_omics import MultipleFactorAnalysis, SparseFactorModel
-from sklearn_omics.datasets import make_multiomics
+from sklearn_omics.datasets import make_multiomics, make_sparse_factors
 from sklearn_omics.interpret import (
     describe_components,
     over_representation,
@@ -135,11 +135,9 @@ def test_one_call_describes_pca_and_an_empty_model(study):
     assert describe_components(SparseFactorModel().fit(noise), noise, **options).empty
 
 
-def test_hallmarks_mark_breast_factors(cohort, reference):
+def test_hallmarks_mark_breast_factors(breast_factors, reference):
     hallmarks = read_gmt(reference / "data/formats/gmt/h.all.v7.0.symbols.gmt")
-    table = over_representation(
-        SparseFactorModel().fit(cohort("breast_tcga").expression), hallmarks
-    )
+    table = over_representation(breast_factors, hallmarks)
     best = table.groupby("gene_set")["p_adjusted"].min()
     for name in ("E2F_TARGETS", "INTERFERON_GAMMA_RESPONSE", "ESTROGEN_RESPONSE_EARLY"):
         assert best[f"HALLMARK_{name}"] < 0.01
@@ -151,3 +149,38 @@ def test_genes_without_a_weight_stay_in_the_background():
     ).iloc[0]
     assert (row["n_selected"], row["n_genes"]) == (10, 20)
     assert row["p_value"] == pytest.approx(stats.hypergeom.sf(9, 600, 20, 10))
+
+
+def test_the_largest_of_sparse_weights_are_found(reference):
+    file = reference / "inputs/10_sparse_weights.csv"
+    weights = pd.read_csv(file, index_col=0)["weight"]
+    table = ranked_enrichment(weights, {"own": weights.nlargest(10).index})
+    assert table["p_value"][0] < 1e-10
+
+
+def test_a_sparse_factors_own_members_are_found_and_no_others():
+    data = make_sparse_factors(100, n_features=600, n_factors=3, random_state=0)
+    sets = {k: data.X.columns[data.loadings[k] != 0] for k in range(3)}
+    sets |= random_sets(100, np.random.default_rng(0), data.X.columns)
+    table = ranked_enrichment(SparseFactorModel().fit(data.X), sets)
+    found = table[table["p_adjusted"] < 1e-3]
+    assert sorted(found["gene_set"]) == [0, 1, 2]
+    assert found["component"].is_unique
+
+
+@pytest.mark.parametrize("n_hits", [1, 2, 3, 5, 9])
+def test_ranked_p_values_follow_the_exact_ones_of_two_valued_weights(n_hits):
+    weights = pd.Series(1.0 * (np.arange(600) < 12), GENES)
+    members = [*GENES[:n_hits], *GENES[-(10 - n_hits) :]]
+    p_value = ranked_enrichment(weights, {"a": members})["p_value"][0]
+    exact = 2 * stats.hypergeom.sf(n_hits - 1, 600, 12, 10)
+    assert 0.6 * exact < p_value < exact**0.8
+
+
+def test_normalized_scores_average_one_on_either_side():
+    rng = np.random.default_rng(0)
+    table = ranked_enrichment(
+        pd.Series(rng.random(600) - 0.4, GENES), random_sets(600, rng)
+    )
+    means = table.groupby(table["score"] > 0)["normalized_score"].mean()
+    assert_allclose(means, [-1, 1], atol=0.04)

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from pandas.testing import assert_frame_equal
 from scipy import stats
 
 from sklearn_omics.datasets import make_multiomics
@@ -122,3 +124,70 @@ def test_one_discordant_patient_is_left_out():
         99,
         True,
     )
+
+
+def associate(scores, clinical, **options):
+    endpoints = {"os": ("days", "dead")}
+    return phenotype_association(
+        scores, clinical, survival=endpoints, n_permutations=99, **options
+    )
+
+
+def test_clinical_rows_are_matched_wherever_their_ids_are(study):
+    clinical = clinical_table(np.random.default_rng(0), study.X.index)
+    expected = associate(study.factors, clinical)
+    from_file = clinical.sort_values("age").reset_index(names="sample")
+    for table in (from_file, pl.from_pandas(from_file)):
+        assert_frame_equal(associate(study.factors, table), expected)
+    with pytest.raises(ValueError, match="row numbers"):
+        associate(study.factors, from_file.drop(columns="sample"))
+
+    numbered = clinical.reset_index(drop=True).sort_values("age")
+    scores = study.factors.reset_index(drop=True)
+    assert_frame_equal(associate(scores, numbered), expected)
+
+
+def test_repeated_rows_of_a_patient_count_once(study):
+    patients = pd.Index(f"TCGA-AA-{number:04d}" for number in range(80))
+    scores = study.factors.set_axis(patients)
+    clinical = clinical_table(np.random.default_rng(0), patients)
+    columns = ["component", "phenotype", "n_samples", "effect", "p_value"]
+    expected = associate(scores, clinical)[columns]
+    repeated = pd.concat([scores, scores[:30]])
+    assert_frame_equal(associate(repeated, clinical)[columns], expected)
+
+    barcodes = repeated.index + np.where(repeated.index.duplicated(), "-06", "-01")
+    by_sample = clinical.loc[repeated.index].set_axis(barcodes)
+    assert_frame_equal(
+        associate(repeated.set_axis(barcodes), by_sample)[columns], expected
+    )
+
+
+@pytest.mark.parametrize("form", ["string", "category", "polars"])
+def test_classes_coded_as_digits_stay_classes(form):
+    cluster = np.arange(200) % 4 + 1
+    scores = np.isin(cluster, [1, 4]) + np.linspace(0, 0.5, 200)
+    if form == "polars":
+        labels = pl.DataFrame({"cluster": cluster.astype(str)}).cast(pl.Categorical)
+    else:
+        labels = pd.Series(cluster.astype(str), name="cluster").astype(form)
+    row = phenotype_association(scores, labels, n_permutations=9).iloc[0]
+    assert (row["kind"], row["n_classes"]) == ("classes", 4)
+    assert row["p_value"] < 1e-30
+
+
+def test_a_rare_class_that_meets_a_rare_score_gets_its_exact_chance():
+    carriers = np.arange(100) < 3
+    table = phenotype_association(np.roll(carriers, 2).astype(float), carriers)
+    exact = stats.hypergeom.sf(0, 100, 3, 3)
+    assert table["p_value"][0] == pytest.approx(exact, abs=0.01)
+
+
+def test_a_column_that_marks_censoring_is_refused(study):
+    clinical = clinical_table(np.random.default_rng(0), study.X.index)
+    with pytest.raises(ValueError, match="'censored' marks"):
+        phenotype_association(
+            study.factors,
+            clinical.rename(columns={"dead": "censored"}),
+            survival={"os": ("days", "censored")},
+        )

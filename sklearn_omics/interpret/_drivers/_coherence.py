@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.gene_index import GeneIndex
+from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import is_model
@@ -81,8 +82,7 @@ def coherence_test(
     moments = column_moments(table.values, complete=table.complete)
     varying = np.flatnonzero(moments.std > 0)
     universe = table.names[varying]
-    measured = GeneIndex(universe)
-    if len(measured) < len(varying):
+    if len(GeneIndex(universe)) < len(varying):
         raise ValueError("X measures some genes in several blocks. Choose one: block=.")
     if is_model(components):
         # A gene that the model never saw could not have been chosen.
@@ -93,7 +93,8 @@ def coherence_test(
     chosen = np.zeros((len(genes.names), len(genes.index)), dtype=bool)
     for source, marked in zip(genes.blocks, genes.choose(genes.blocks), strict=True):
         chosen[:, source.codes] |= marked
-    columns = varying[[measured.lookup[gene] for gene in genes.index.genes]]
+    matcher = GeneMatcher(universe)
+    columns = varying[[matcher.find(gene)[0] for gene in genes.index.genes]]
     lengths = moments.std * np.sqrt(moments.observed * table.shape[0])
     unit = Standardized(
         table.values, moments.mean, reciprocal(lengths), None, table.complete
