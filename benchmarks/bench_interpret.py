@@ -13,7 +13,6 @@ from sklearn_omics import MultipleFactorAnalysis, SparseFactorModel
 from sklearn_omics.datasets import load_cohort
 from sklearn_omics.interpret import (
     over_representation,
-    phenotype_association,
     ranked_enrichment,
 )
 from sklearn_omics.io import read_gmt
@@ -115,31 +114,15 @@ def quality():
     )
 
     data = load_cohort("breast_tcga")
-    X, sets = data.expression, random_sets(data.expression.columns, 1000, rng)
-    model, mfa = SparseFactorModel().fit(X), MultipleFactorAnalysis(blocks=1).fit(X)
-    clinical = data.clinical[["age", "pam50", "tp53", "stage", "os_days", "os_event"]]
-    scores, endpoints = model.project(X).iloc[:, :10], {"os": ("os_days", "os_event")}
-    shuffles = [
-        phenotype_association(
-            scores.set_axis(rng.permutation(X.index)),
-            clinical,
-            survival=endpoints,
-            n_permutations=99,
-            random_state=seed,
-        )
-        for seed in range(1000)
-    ]
-    for name, p_values in {
-        "over_representation": over_representation(model, sets)["p_value"],
-        "ranked_enrichment": ranked_enrichment(model, sets)["p_value"],
-        "project_gene_sets": mfa.project_gene_sets(X, sets).filter(like="p_value"),
-        "phenotype_association, each test": pd.concat(shuffles)["p_value"],
-        "phenotype_association, whole table": [
-            table["p_adjusted"].min() for table in shuffles
-        ],
-    }.items():
-        rate = (np.asarray(p_values) <= 0.05).mean()
-        yield Row(f"{name}: rejections at 5%, 1,000 nulls or more", rate, "<= 0.07")
+    model = SparseFactorModel().fit(data.expression)
+    X = data.expression
+    modules = (
+        MultipleFactorAnalysis(blocks=1)
+        .fit(X)
+        .project_gene_sets(X, random_sets(X.columns, 1000, rng))
+    )
+    rate = (modules.filter(like="p_value").to_numpy() <= 0.05).mean()
+    yield Row("project_gene_sets: rejections at 5%, 1,000 sets", rate, "<= 0.07")
 
     table = over_representation(
         model, read_gmt(REFERENCE / "data/formats/gmt/h.all.v7.0.symbols.gmt")

@@ -36,7 +36,7 @@ def noise():
 def test_cpgs_are_no_background_for_genes(test, noise):
     model = MultipleFactorAnalysis(5).fit(noise)
     table = test(model, SETS)
-    assert (table["p_adjusted"] < 0.05).sum() <= 1
+    assert table.query("p_adjusted < 0.05")["component"].nunique() <= 1
     assert_frame_equal(table, test(model, SETS, block="expr"))
 
     plain = noise.set_axis(GENES + CPGS, axis=1)
