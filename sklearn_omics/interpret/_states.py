@@ -58,13 +58,10 @@ def genes_for_state(
     check_option(per, "per", ("state", "feature"))
     mca = FittedComponents(model).require(MCASupplementary)
     active = mca.categories_
-    name, target = find_state(mca, state)
+    name, target = _find_state(mca, state)
     points = mca.components_[:2].T
-    direction = (
-        pd.concat([mca.supplementary_coordinates_, mca.loadings_])
-        .loc[name]
-        .to_numpy()[:2]
-    )
+    coordinates = pd.concat([mca.supplementary_coordinates_, mca.loadings_])
+    direction = coordinates.loc[name].to_numpy()[:2]
     lengths = np.linalg.norm(points, axis=1) * np.linalg.norm(direction)
     cosines = points @ direction / np.where(lengths > 1e-12, lengths, np.nan)
     features = active["feature"].to_numpy(dtype=object)
@@ -90,12 +87,13 @@ def genes_for_state(
     return table.reset_index(drop=True)
 
 
-def find_state(mca: MCASupplementary, state: str) -> tuple[str, np.ndarray]:
+def _find_state(mca: MCASupplementary, state: str) -> tuple[str, np.ndarray]:
     """Return a category's full name, and its correlations with the axes."""
     correlations = mca.category_correlations_
     known = correlations.index.to_numpy(dtype=object)
     # A supplementary category wins over an active one of the same name.
-    for candidates in np.split(np.arange(len(known)), [mca.components_.shape[1]])[::-1]:
+    active, supplementary = np.split(np.arange(len(known)), [len(mca.categories_)])
+    for candidates in (supplementary, active):
         for spelling in (known[candidates], bare_names(known[candidates])):
             rows = candidates[spelling == state]
             if len(rows) == 1:

@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 from sklearn_omics import MultipleFactorAnalysis, SparseFactorModel, join_blocks
+from sklearn_omics.base import Components, ComponentsMixin
 from sklearn_omics.datasets import make_sparse_factors
 from sklearn_omics.interpret import (
     coherence_test,
@@ -164,10 +167,40 @@ def test_expected_agreement_is_that_of_random_spots():
     )
 
 
-def test_major_factors_are_marked_and_come_first():
+class GeneMeans(ComponentsMixin, BaseEstimator):
+    """A user's own step, which calls only its second component major."""
+
+    def fit(self, X, y=None):
+        validate_data(self, X)
+        self.weights_ = pd.DataFrame(
+            {name: X.columns.isin(genes) / 20 for name, genes in SETS.items()},
+            X.columns,
+        ).iloc[:, :3]
+        return self
+
+    def transform(self, X):
+        return X @ self.weights_
+
+    def get_components(self):
+        return Components(self.weights_, major=np.array([False, True, False]))
+
+
+def test_major_components_are_marked_and_come_first(noise):
+    X = noise.iloc[:, :200].set_axis(GENES, axis=1)
+    table = describe_components(GeneMeans().fit(X), X, gene_sets=SETS, n_shown=1)
+    assert (
+        table.index.tolist()
+        == table["gene_sets"].tolist()
+        == ["set10", "set0", "set20"]
+    )
+    assert table["major"].tolist() == [True, False, False]
+    squares = X.corrwith(X[SETS["set0"]].mean(axis=1)) ** 2
+    assert table.loc["set0", "r2"] == pytest.approx(
+        np.average(squares, weights=X.var())
+    )
+
+
+def test_the_sparse_models_major_factors_are_marked():
     X = make_sparse_factors(100, n_features=600, n_factors=3, random_state=0).X
     model = SparseFactorModel().fit(X)
-    model.major_ = np.array([False, True, False])
-    table = describe_components(model, X)
-    assert table["major"].to_dict() == {"sfm1": True, "sfm0": False, "sfm2": False}
-    assert table.index[0] == "sfm1"
+    assert describe_components(model)["major"].tolist() == model.major_.tolist()

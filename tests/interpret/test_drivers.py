@@ -150,7 +150,7 @@ def test_copy_number_drives_breast_factors(cohort, breast_factors):
     ("unlocated", "calls"),
     [
         (slice(0), ["cis", "trans"]),
-        (slice(101, 130), ["undetermined", "trans"]),
+        (slice(100, 130), ["undetermined", "trans"]),
         (slice(150, 1400), ["cis", "undetermined"]),
     ],
 )

@@ -62,7 +62,8 @@ def test_a_categorical_block_is_rebuilt_in_full(study):
 
 def test_a_block_that_most_patients_lack_keeps_its_share():
     rng = np.random.default_rng(0)
-    values = rng.standard_normal((300, 1)) + rng.standard_normal((300, 150))
+    factor = np.resize([-1.0, 1.0], (300, 1))  # equally strong in any subset
+    values = factor + rng.standard_normal((300, 150))
     X = pd.DataFrame(values, columns=[f"{b}:{j}" for b in "abc" for j in range(50)])
     X.iloc[:210, 100:] = np.nan
     shares = variance_explained(MultipleFactorAnalysis(1).fit(X), X)["r2"]
