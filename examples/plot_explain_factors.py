@@ -2,25 +2,21 @@
 What do the factors mean?
 =========================
 
-Sparse factors of ``breast_tcga``, against the MSigDB hallmark sets, the genome and the
-clinical table.
+Sparse factors of TCGA's breast cancers, against the MSigDB hallmark sets, the genome
+and the clinical table.
 """
 
 # %%
-import os
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import pandas as pd
 
 from sklearn_omics import SparseFactorModel
-from sklearn_omics.datasets import load_cohort
+from sklearn_omics.datasets import fetch_breast_tcga, fetch_hallmarks
 from sklearn_omics.interpret import (
     describe_components,
     over_representation,
     phenotype_association,
 )
-from sklearn_omics.io import read_gmt
 from sklearn_omics.model_selection import component_stability
 from sklearn_omics.plotting import (
     ChromosomeHitsDisplay,
@@ -28,10 +24,10 @@ from sklearn_omics.plotting import (
     PhenotypeDisplay,
 )
 
-data = load_cohort("breast_tcga")
-formats = Path(os.environ["SKLEARN_OMICS_REFERENCE"], "data", "formats")
-hallmarks = read_gmt(formats / "gmt" / "h.all.v7.0.symbols.gmt")
-X, positions = data.expression, data.expression_features
+data = fetch_breast_tcga()
+hallmarks = fetch_hallmarks()
+X = data.expression
+positions = data.positions
 clinical = data.clinical[["age", "pam50", "tp53", "histology", "os_days", "os_event"]]
 endpoints = {"death": ("os_days", "os_event")}
 model = SparseFactorModel(max_components=60).fit(X)
