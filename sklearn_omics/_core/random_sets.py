@@ -18,7 +18,12 @@ def draw_sets(
     n_genes: int, size: int, n_sets: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
     """Draw one set a row. Every prefix of a row is a random set too."""
-    return np.array([rng.choice(n_genes, size, replace=False) for _ in range(n_sets)])
+    sets = rng.integers(n_genes, size=(n_sets, size))
+    # Small sets seldom repeat a gene. Only those that do are drawn again, one by one.
+    repeats = (np.diff(np.sort(sets), axis=1) == 0).any(axis=1)
+    for row in np.flatnonzero(repeats):
+        sets[row] = rng.choice(n_genes, size, replace=False)
+    return sets
 
 
 def size_grid(sizes: NDArray) -> list[int]:

@@ -23,6 +23,8 @@ from sklearn_omics.interpret._genes import read_weights
 
 # Chernoff's bound holds at any rate. These suit values that are at most one.
 _RATES = np.geomspace(0.5, 200, 30)
+_N_LEVELS = 256
+_GROWTH = np.expm1(np.outer(_RATES, np.arange(_N_LEVELS + 2) / _N_LEVELS))
 # The bound is some ten times the true chance, so it can only beat a count this small.
 _FEW_REACHED = 3
 
@@ -114,7 +116,7 @@ def _test_block(
     scores, normalized, p_values = np.zeros((3, len(weights), len(sets.names)))
     edges = []
     for row, component in enumerate(weights):
-        order = shuffled[np.argsort(-component[shuffled], kind="stable")]
+        order = shuffled[_descending(component[shuffled])]
         ranked = component[order]
         members = by_gene[:, order].tocsr()  # The conversion sorts each set's ranks.
         bounds = members.indptr.astype(np.intp)
@@ -124,7 +126,7 @@ def _test_block(
         edges += _leading_edges(names[order][ranks], bounds, scores[row], peaks)
         normalized[row] = null.normalize(scores[row], magnitudes)
 
-        deviations = ranked - np.median(ranked)
+        deviations = ranked - ranked[len(ranked) // 2]
         at_top = scores[row] >= 0
         for sign, at_end in ((1, at_top), (-1, ~at_top)):
             roots = np.sqrt(np.maximum(sign * deviations, 0))
@@ -136,6 +138,15 @@ def _test_block(
         "p_value": p_values,
         "genes": as_cells(edges, len(sets.names)),
     }
+
+
+def _descending(weights: NDArray) -> NDArray:
+    """Order the weights from the largest down; equal ones keep their order."""
+    order = np.argsort(-weights)
+    # The stable sort is several times slower, and only ties need it.
+    if (np.diff(weights[order]) == 0).any():
+        return np.argsort(-weights, kind="stable")
+    return order
 
 
 class _RandomSets:
@@ -191,10 +202,13 @@ def _chernoff_bound(values: NDArray, sums: NDArray, sizes: NDArray) -> NDArray:
     For any rate t > 0, P(sum of m values >= s) <= mean(exp(t * values)) ** m /
     exp(t * s). Hoeffding showed that this holds for draws without replacement too.
     """
-    rates = _RATES / values.max()
-    positive = values[values > 0]
-    excess = np.expm1(np.outer(rates, positive)).sum(axis=1) / len(values)
-    exponents = np.outer(sizes, np.log1p(excess)) - np.outer(sums, rates)
+    # Sharing each value between the two nearest levels only raises the bound.
+    places = values[values > 0] * (_N_LEVELS / values.max())
+    lower = places.astype(np.intp)
+    counts = np.bincount(lower, lower + 1 - places, _N_LEVELS + 2)
+    counts += np.bincount(lower + 1, places - lower, _N_LEVELS + 2)
+    log_means = np.log1p(_GROWTH @ counts / len(values))
+    exponents = np.outer(sizes, log_means) - np.outer(sums, _RATES / values.max())
     return np.exp(exponents.min(axis=1).clip(-700, 0))
 
 
