@@ -3,8 +3,8 @@ Which expression factors does copy number drive?
 ================================================
 
 The analysis of Lucas, Kung and Chi (2010), on TCGA's breast cancers: fit sparse factors
-to the expression of some patients, carry them to the others, and scan them against those
-patients' copy number.
+to the expression of some patients, carry them to the others, and scan them against
+those patients' copy number.
 """
 
 # %%

@@ -23,7 +23,7 @@ Model = TypeVar("Model")
 
 
 class TableDecomposition(ComponentsMixin, OmicsEstimator):
-    """What `FittedComponents` asks of our own decompositions, beyond the public hook."""
+    """What `FittedComponents` asks of our decompositions, beyond the public hook."""
 
     @property
     @abstractmethod
@@ -43,7 +43,7 @@ class TableDecomposition(ComponentsMixin, OmicsEstimator):
         """Name the columns of those scores."""
 
     def _standardized(self, table: Table) -> tuple[Standardized, NDArray]:
-        """Centre and weigh a table's terms as the model does; give each one's column."""
+        """Centre and weigh a table's terms as the model does, with their columns."""
         return centered_terms(table)
 
     def _term_patterns(self, sources: NDArray) -> NDArray | None:

@@ -281,12 +281,13 @@ def _numeric(weights: Any) -> pd.DataFrame:
 
 def _with_declared_blocks(features: NDArray, fitted: FittedComponents) -> NDArray:
     """Prefix plain feature names with the blocks that the model was told of."""
-    if len(fitted.blocks or ()) < 2 or prefix_blocks(features):
+    blocks = fitted.blocks or {}
+    if len(blocks) < 2 or prefix_blocks(features):
         return features
     names = fitted.feature_names()
     labels = {
         feature: f"{block}:{feature}"
-        for block, columns in fitted.blocks.items()
+        for block, columns in blocks.items()
         for feature in names[columns]
     }
     return np.array([labels.get(name, name) for name in features], dtype=object)

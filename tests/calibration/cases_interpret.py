@@ -216,7 +216,7 @@ def finds_a_probe(study):
 
 
 def driven_genes(located):
-    """Draw a score that follows one probe, with 60 genes of which a share is located."""
+    """Draw a score that follows one probe, and locate a share of the genes."""
     positions = evenly_placed(GENES[:1000])
 
     def draw(rng):

@@ -177,7 +177,9 @@ def test_a_factor_with_no_located_gene_is_undetermined(driven):
 def test_a_scan_of_few_patients_says_that_it_could_find_nothing(driven):
     _, expression, copy_number, positions = driven
     scores = expression.iloc[:, [100]]
-    with pytest.warns(UserWarning, match="14 patients.*nothing could have been signif"):
+    with pytest.warns(
+        UserWarning, match=r"14 patients.*nothing could have been signif"
+    ):
         row = copy_number_scan(scores[:14], copy_number, positions).iloc[0]
     assert row["critical_correlation"] > 0.95
     table = copy_number_scan(scores, copy_number, positions, per="probe")
@@ -198,5 +200,5 @@ def test_tied_scores_are_not_scanned_against_tied_calls(driven):
     _, expression, copy_number, positions = driven
     carriers = (expression.iloc[:, [100]] > 2).astype(float)
     assert len(copy_number_scan(carriers, copy_number, positions)) == 1
-    with pytest.raises(ValueError, match="'gene100'.*phenotype_association"):
+    with pytest.raises(ValueError, match=r"'gene100'.*phenotype_association"):
         copy_number_scan(carriers, (copy_number > 1).astype(float), positions)

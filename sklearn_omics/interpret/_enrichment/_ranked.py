@@ -123,7 +123,7 @@ def _test_block(
         ranks = members.indices.astype(np.intp)
         magnitudes = np.abs(ranked)
         scores[row], peaks = running_extremes(magnitudes, ranks, bounds)
-        edges += _leading_edges(names[order][ranks], bounds, scores[row], peaks)
+        edges += _leading_edges(names[order[ranks]], bounds, scores[row], peaks)
         normalized[row] = null.normalize(scores[row], magnitudes)
 
         deviations = ranked - ranked[len(ranked) // 2]
