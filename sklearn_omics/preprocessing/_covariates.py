@@ -57,6 +57,8 @@ class WithCovariates(
         The fitted transformer.
     covariate_columns_ : ndarray of int
         The positions of the covariates.
+    reference_levels_ : dict
+        By the name of each indicator in the output, the level that it is compared with.
     passed_columns_ : ndarray of int
         The positions of the columns that are passed through.
     n_features_in_ : int
@@ -176,6 +178,17 @@ class WithCovariates(
         """
         passed = self._input_names(input_features)[self.passed_columns_]
         return np.concatenate([self._other_names_, self._encoding_.names, passed])
+
+    @property
+    def reference_levels_(self) -> dict[str, Any]:
+        """By the name of each indicator, the level that it is compared with."""
+        self._check_fitted()
+        encoding = self._encoding_
+        return {
+            name: encoding.levels[column][0]
+            for name, column in zip(encoding.names, encoding.sources, strict=True)
+            if column in encoding.levels
+        }
 
     def get_covariate_columns(self) -> NDArray[np.intp]:
         """Say which columns are covariates.

@@ -1,8 +1,8 @@
 """Save a fitted model of every estimator: ``python -m tests.saved.models``.
 
 Each file holds the model, new patients, and what the model made of them. A file that
-exists is left alone, because it stands for the models that users have saved. Only the
-public interface is used, so that an earlier release can run this too.
+exists is left alone, because it stands for the models that users have saved. Run it under
+the newest pandas.
 """
 
 import warnings
@@ -30,6 +30,7 @@ from sklearn_omics import (
     survival,
 )
 from sklearn_omics.annotation import GeneSets
+from sklearn_omics.classification import BlockRidgeClassifier
 from sklearn_omics.model_selection import LeavePairOut
 
 FOLDER = Path(__file__).parent
@@ -131,6 +132,7 @@ def single_estimators():
         (preprocessing.SignatureScorer({"first": list(genes[:10])}), expression),
         (survival.CoxRegression(1), X.iloc[:, :6]),
         (survival.BlockRidgeCox(), X),
+        (BlockRidgeClassifier(), mixed),
         (survival.Pelora(2, horizon="median"), X),
     ]
     return {type(estimator).__name__: (estimator, X) for estimator, X in estimators}
@@ -252,8 +254,11 @@ def fitted(name):
     """Return a fitted model, and new patients for it. Do not change either."""
     model, X = cases()[name]
     n_training = 8 if name == "search-pairs" else N_TRAINING
+    y = cohort()[3]
+    if isinstance(model, BlockRidgeClassifier):
+        y = np.digitize(X["expr:gene0"], [-0.5, 0.5])
     with warnings.catch_warnings(action="ignore"):
-        model.fit(X[:n_training], cohort()[3][:n_training])
+        model.fit(X[:n_training], y[:n_training])
     if name.endswith("-adapted"):
         X = X.copy()
         X.iloc[:, : 2 * N_GENES] = 3 * X.iloc[:, : 2 * N_GENES] + 8

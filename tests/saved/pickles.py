@@ -1,7 +1,10 @@
 """Looking inside a pickle."""
 
+import io
 import pickle
 import pickletools
+
+import numpy as np
 
 import sklearn_omics
 
@@ -35,3 +38,17 @@ def foreign_globals(model):
 def texts(model):
     """Return every string in a model's pickle."""
     return {argument for _, argument in arguments(model) if isinstance(argument, str)}
+
+
+def arrays(model):
+    """Return every array, and every long list of numbers, in a model's pickle."""
+    found = []
+
+    class Collector(pickle.Pickler):
+        def persistent_id(self, value):
+            is_numbers = type(value) is list and set(map(type, value)) == {float}
+            if is_numbers or isinstance(value, np.ndarray):
+                found.append(np.asarray(value))
+
+    Collector(io.BytesIO()).dump(model)
+    return found
