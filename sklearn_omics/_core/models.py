@@ -12,7 +12,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from sklearn_omics._core import sksurv_models
+from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import BranchesMixin
+from sklearn_omics._core.linalg import Moments
 from sklearn_omics._core.table import as_pandas, default_names
 
 
@@ -105,6 +107,15 @@ def walk(model: Any, route: tuple[Any, ...] = ()) -> Iterator[Visit]:
         for inner, columns in _branches(step):
             yield from walk(inner, (*route, _BranchEntrance(step, columns)))
         route = (*route, step)
+
+
+def training_moments(step: Any) -> Moments | None:
+    """Return the means and SDs of a step's input in training, if it keeps them."""
+    from sklearn_omics._core import sklearn_steps
+
+    if isinstance(step, OmicsEstimator):
+        return vars(step).get("moments_")
+    return sklearn_steps.training_moments(step)
 
 
 def _branches(step: Any) -> list[tuple[Any, NDArray]]:

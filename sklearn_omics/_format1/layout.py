@@ -61,7 +61,8 @@ SCORERS = {
 
 _PREFIX = "sklearn_omics."
 _MODULES = {*PUBLIC_NAMES, *(path.rpartition(".")[0] for path in RECORDS)}
-_PACKAGES = {module.rpartition(".")[0] for module in _MODULES if module.count(".") > 1}
+_PARENTS = {module.rpartition(".")[0] for module in _MODULES}
+_PACKAGES = {parent for parent in _PARENTS if "._" in f".{parent}"}
 
 
 class OldRecord(SimpleNamespace):

@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.cohort import at_training_depth
-from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
 from sklearn_omics._core.messages import warn
-from sklearn_omics._core.models import Visit, flat_steps, walk
+from sklearn_omics._core.models import Visit, flat_steps, training_moments, walk
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.predictions import (
     predict_risk,
@@ -21,7 +20,6 @@ from sklearn_omics._core.predictions import (
     training_summary,
 )
 from sklearn_omics._core.risk_groups import risk_groups, training_cutoffs
-from sklearn_omics._core.sklearn_steps import training_moments
 from sklearn_omics._core.table import Table, as_rows, as_table
 from sklearn_omics.base import SurvivalMixin
 from sklearn_omics.preprocessing import CohortAligner
@@ -173,10 +171,7 @@ def _distances_inside(model: Any, X: Any) -> tuple[NDArray, NDArray]:
     far = np.zeros(len(X), dtype=bool)
     measured: list[Visit] = []
     for visit in walk(model):
-        if isinstance(visit.step, OmicsEstimator):
-            training = vars(visit.step).get("moments_")
-        else:
-            training = training_moments(visit.step)
+        training = training_moments(visit.step)
         if training is None or any(map(visit.follows, measured)):
             continue
         measured.append(visit)

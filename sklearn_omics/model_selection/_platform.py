@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_omics._core.blocks import named_covariates
 from sklearn_omics._core.cohort import align_cohort
 from sklearn_omics._core.covariates import declared_covariates
-from sklearn_omics._core.linalg import Moments
-from sklearn_omics._core.models import fitted_attribute, walk
+from sklearn_omics._core.models import fitted_attribute, training_moments, walk
 from sklearn_omics._core.table import as_table
 from sklearn_omics.preprocessing import CohortAligner
 
@@ -19,14 +19,13 @@ def check_platform(model: Any, X: Any) -> None:
     for visit in walk(model):
         if isinstance(visit.step, CohortAligner):
             return  # It checks for itself, as its parameters say.
-        training = _training_moments(visit.step)
+        training = training_moments(visit.step)
         if training is None:
             continue
         table = as_table(visit.reaching(X))
         if table.shape[1] != len(training.mean):
             return  # The step itself words this mismatch.
         covariates = declared_covariates(model, table.names)
-        measured = np.setdiff1d(np.arange(table.shape[1]), covariates)
         names = fitted_attribute(visit.step, "feature_names_in_")
         if names is None or np.array_equal(names, table.names):
             align_cohort(
@@ -34,18 +33,6 @@ def check_platform(model: Any, X: Any) -> None:
                 training,
                 standardize="training",
                 check_scale=True,
-                needed=measured,
+                covariates=np.union1d(covariates, named_covariates(table)),
             )
         return
-
-
-def _training_moments(step: Any) -> Moments | None:
-    moments = fitted_attribute(step, "moments_")
-    if moments is not None:
-        return moments
-    # These are the names under which scikit-learn's StandardScaler keeps them.
-    mean = fitted_attribute(step, "mean_")
-    variance = fitted_attribute(step, "var_")
-    if mean is None or variance is None:
-        return None
-    return Moments(mean, np.sqrt(variance), np.ones(len(mean)))

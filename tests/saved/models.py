@@ -1,8 +1,8 @@
 """Save a fitted model of every estimator: ``python -m tests.saved.models``.
 
 Each file holds the model, new patients, and what the model made of them. A file that
-exists is left alone, because it stands for the models that users have saved. Run it under
-the newest pandas.
+exists is left alone, because it stands for the models that users have saved.
+Run it under the newest pandas.
 """
 
 import warnings
