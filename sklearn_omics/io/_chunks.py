@@ -3,128 +3,111 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator, Mapping
-from io import TextIOBase, TextIOWrapper
+from collections.abc import Collection, Iterator
+from io import BytesIO, TextIOWrapper
 from itertools import chain, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics.io._grid import Grid
-from sklearn_omics.io._source import N_PREVIEW_ROWS, UNIT, Source
+from sklearn_omics.io._source import UNIT
 
 _ROWS_PER_CHUNK = 100_000
-# pandas holds every cell of the rows that it parses at once, wanted or not.
-_BYTES_PER_CHUNK = 2**24
+_CHARACTERS_PER_CHUNK = 2**23
 
 
-def read_chunks(grid: Grid, dtypes: Mapping[int, Any]) -> Iterator[pd.DataFrame]:
+def read_chunks(
+    grid: Grid, text: Collection[int], numeric: Collection[int] = ()
+) -> Iterator[pd.DataFrame]:
     """Yield the columns at some positions, indexed by line, with "" for no value.
 
-    A dtype is object, "category", or None to let pandas find numbers. Rows may be
-    empty.
+    Rows may be empty. A `numeric` column is text too in a chunk where pandas does not
+    find numbers alone.
     """
-    categorical = [place for place, kind in dtypes.items() if kind == "category"]
-    for chunk in _chunks_of_text(grid, dtypes):
-        for place in categorical:
-            codes, labels = pd.factorize(chunk[place].to_numpy())
-            chunk[place] = pd.Categorical.from_codes(codes, pd.Index(labels, object))
-        yield chunk
-
-
-def _chunks_of_text(grid: Grid, dtypes: Mapping[int, Any]) -> Iterator[pd.DataFrame]:
-    head = list(islice(grid.rows, N_PREVIEW_ROWS))
-    grid.rows = chain(head, grid.rows)
-    if not head:
+    places = sorted({*text, *numeric})
+    first = next(grid.rows, None)
+    if first is None:
         return
+    grid.rows = chain([first], grid.rows)
     # As the tools write it. What a spreadsheet saved is small, and needs more care.
     if grid.source.sep == "\t" and not grid.margin and not grid.source.has_quotes:
-        row_length = max(len(row.text) for row in head)
-        n_rows = min(_ROWS_PER_CHUNK, 1 + _BYTES_PER_CHUNK // row_length)
-        yield from _parsed_by_pandas(grid, dtypes, head[0].line, n_rows)
+        yield from _parsed_blocks(grid, first.line, places, text)
         return
-    rows = iter(grid.select(list(dtypes)))
+    rows = iter(grid.select(places))
     while chunk := list(islice(rows, _ROWS_PER_CHUNK)):
         cells = [row.text.split(UNIT) for row in chunk]
-        lines = [row.line for row in chunk]
-        yield pd.DataFrame(cells, lines, list(dtypes), dtype=object)
+        yield pd.DataFrame(cells, [row.line for row in chunk], places, dtype=object)
 
 
-def _parsed_by_pandas(
-    grid: Grid, dtypes: Mapping[int, Any], first_line: int, n_rows: int
+def _parsed_blocks(
+    grid: Grid, line: int, places: list[int], text: Collection[int]
 ) -> Iterator[pd.DataFrame]:
+    """Give pandas the file from a line on, many whole lines at a time."""
     source = grid.source
-    with source.unpacked() as data, TextIOWrapper(data, source.encoding) as text:
-        for _ in range(first_line - 1):
-            text.readline()
-        width = max(dtypes) + 1
-        # A header of our own sets the width, however short the rows are.
-        stream = _CheckedText(source, text, "\t".join(map(str, range(width))) + "\n")
-        line = first_line - 1
-        try:
-            for chunk in pd.read_csv(
-                stream,
+    # A first row of our own sets the width, and keeps the id 007 from becoming 7.
+    # Asking for text with dtype= would be five times as slow.
+    cells = ["text" if place in text else "0" for place in range(places[-1] + 1)]
+    model = "\t".join(cells).encode()
+    with source.unpacked() as data, TextIOWrapper(data, source.encoding) as file:
+        for _ in range(line - 1):
+            file.readline()
+        while block := file.read(_CHARACTERS_PER_CHUNK):
+            block += file.readline()
+            source.check_text(block)
+            chunk = pd.read_csv(
+                BytesIO(b"\n".join([model, block.lstrip("\ufeff").encode()])),
                 sep="\t",
-                index_col=False,
-                usecols=list(dtypes),
-                # Not "category", with which pandas would read the id 007 as 7.
-                dtype={str(place): object for place, kind in dtypes.items() if kind},
+                header=None,
+                usecols=places,
                 quoting=csv.QUOTE_NONE,  # A stray quote would swallow whole rows.
                 na_filter=False,
                 skip_blank_lines=False,
                 low_memory=False,
-                chunksize=n_rows,
-            ):
-                chunk.index += first_line
-                chunk.columns = sorted(dtypes)
-                line += len(chunk)
-                yield chunk
-        except pd.errors.ParserError as error:
-            raise source.error(f"cannot read on from here ({error}).", line) from None
-    n_cells = stream.last_line.count("\t") + 1
-    if stream.last_line.strip() and n_cells < len(grid.names):
-        raise grid.ragged(n_cells, "Is the file truncated?", line)
+            ).iloc[1:]
+            chunk.index = pd.RangeIndex(line, line + len(chunk))
+            line += len(chunk)
+            unfinished = block[block.rfind("\n") + 1 :]
+            n_cells = unfinished.count("\t") + 1
+            if unfinished.strip() and n_cells < len(grid.names):
+                raise grid.ragged(n_cells, "Is the file truncated?", line - 1)
+            yield chunk
 
 
-class _CheckedText(TextIOBase):
-    """Text that is checked on its way to pandas, which would pass over damage."""
+class Labels(NamedTuple):
+    """A column of text as codes, so that each distinct label is looked at once."""
 
-    def __init__(self, source: Source, text: TextIOWrapper, header: str) -> None:
-        self.source = source
-        self.text = text
-        self.header = header
-        self.last_line = ""  # whatever follows the last line end
+    codes: NDArray
+    names: pd.Index
 
-    def read(self, size: int | None = -1, /) -> str:
-        block = self.text.read(size)
-        self.source.check_text(block)
-        _, line_end, rest = block.rpartition("\n")
-        self.last_line = rest if line_end else self.last_line + rest
-        if self.header:
-            block = self.header + block.lstrip("\ufeff")
-            self.header = ""
-        return block
+    @classmethod
+    def of(cls, column: pd.Series) -> Labels:
+        """Encode a column."""
+        codes, names = pd.factorize(column)
+        return cls(codes.astype(np.min_scalar_type(len(names))), names)
 
+    @classmethod
+    def join(cls, chunks: list[Labels]) -> Labels:
+        """Join chunks. The names lose their spaces, and come in order of first use."""
+        first, *later = (chunk.names for chunk in chunks)
+        spelling_codes, spellings = pd.factorize(first.append(later))
+        name_codes, names = pd.factorize(spellings.str.strip())
+        ends = np.cumsum([len(chunk.names) for chunk in chunks])
+        recodes = np.split(name_codes[spelling_codes].astype(np.int32), ends[:-1])
+        pairs = zip(recodes, chunks, strict=True)
+        codes = np.concatenate([recode[chunk.codes] for recode, chunk in pairs])
+        used = pd.unique(codes)
+        renumbered = np.zeros(len(names), dtype=np.int32)
+        renumbered[used] = np.arange(len(used))
+        return cls(renumbered[codes], names[used])
 
-class Labels(dict[str, int]):
-    """Numbers the labels of a column, in order of appearance across chunks."""
+    def where(self, kept: NDArray) -> Labels:
+        """Return some of the rows."""
+        return Labels(self.codes[kept], self.names)
 
-    def __missing__(self, label: str) -> int:
-        self[label] = len(self)
-        return self[label]
-
-    def encode(self, column: pd.Series) -> NDArray[np.int32]:
-        """Return the number of each cell of a categorical column, spaces aside."""
-        codes, used = pd.factorize(column.cat.codes.to_numpy())
-        labels = column.cat.categories[used].tolist()
-        return np.array([self[label.strip()] for label in labels], np.int32)[codes]
-
-
-def cells_among(column: pd.Series, labels: Any) -> NDArray[np.bool_]:
-    """Mark the cells of a categorical column that are among some lower-case labels."""
-    found = [
-        label.strip().lower() in labels for label in column.cat.categories.tolist()
-    ]
-    return np.array(found, dtype=bool)[column.cat.codes.to_numpy()]
+    def among(self, labels: Collection[str]) -> NDArray[np.bool_]:
+        """Mark the rows that have one of some lower-case labels."""
+        found = [name.strip().lower() in labels for name in self.names.tolist()]
+        return np.array(found, dtype=bool)[self.codes]

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -134,7 +133,7 @@ def read_counts(
     )
     first = next(counts)
     is_gene = first.find_genes(may_repeat=index is not None)
-    genes = pd.Index([gene.strip() for gene in first.ids[is_gene]], dtype=object)
+    genes = pd.Index(first.ids[is_gene], dtype=object).str.strip()
     warn_of_dates(genes.tolist(), f"{first.source.where()}: ")
     values = np.empty((len(files), len(genes)))
     values[0] = first.values[is_gene]
@@ -165,17 +164,17 @@ class _CountFile:
         self.heading = grid.names[value_place]
         numbers = NumberReader(source, decimal, ())
         numbers.expects_integers = plain_name(self.heading) not in _ESTIMATES
-        table = self._read(id_place, value_place, None)
+        table = self._read([id_place], [value_place])
         kind = table[value_place].dtype.kind
         # pandas takes 1.200 for a fraction, whatever the decimal mark.
         is_doubtful = numbers.expects_integers or decimal == ","
         if kind == "f" and is_doubtful:
             self.grid = _count_grid(source, header)
-            table = self._read(id_place, value_place, object)
+            table = self._read([id_place, value_place], [])
         if table[value_place].dtype.kind not in "iuf":
             table = self._as_numbers(table, id_place, value_place, numbers)
         self.lines = table.index
-        self.ids = table[id_place].to_numpy()
+        self.ids = table[id_place].array
         self.values = table[value_place].to_numpy(float)
         is_count = np.isfinite(self.values) & (self.values >= 0)
         if not is_count.all():
@@ -184,11 +183,11 @@ class _CountFile:
                 self.lines[is_count.argmin()],
             )
 
-    def _read(self, id_place: int, value_place: int, dtype: Any) -> pd.DataFrame:
-        chunks = list(read_chunks(self.grid, {id_place: object, value_place: dtype}))
+    def _read(self, text: list[int], numeric: list[int]) -> pd.DataFrame:
+        chunks = list(read_chunks(self.grid, text, numeric))
         if not chunks:
             raise self.source.error("the file has no counts.", self.grid.line)
-        return pd.concat(chunks)
+        return pd.concat(chunks) if len(chunks) > 1 else chunks[0]
 
     def _as_numbers(
         self,
@@ -210,7 +209,7 @@ class _CountFile:
 
     def find_genes(self, may_repeat: bool) -> NDArray[np.bool_]:
         """Mark the rows that are genes, and check their ids."""
-        ids = np.array([name.strip() for name in self.ids], dtype=object)
+        ids = np.array([name.strip() for name in self.ids.tolist()], dtype=object)
         is_gene = np.array([not COUNTER.fullmatch(name) for name in ids])
         genes = ids[is_gene].tolist()
         lines = self.lines[is_gene].tolist()
@@ -222,7 +221,7 @@ class _CountFile:
 
     def values_like(self, first: _CountFile, is_gene: NDArray) -> NDArray:
         """Return the values of the first file's genes, in its order."""
-        if np.array_equal(self.ids, first.ids):
+        if self.ids.equals(first.ids):
             return self.values[is_gene]
         kept = self.find_genes(may_repeat=True)
         mine = pd.Index(self.ids[kept]).str.strip()

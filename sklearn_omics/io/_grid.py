@@ -13,6 +13,7 @@ from sklearn_omics._core.messages import preview, suggest, warn
 from sklearn_omics.io._headings import ID_HEADING, NUMBER, plain_name
 from sklearn_omics.io._source import COMMENT_MARKS, N_PREVIEW_ROWS, UNIT, Row, Source
 
+_N_PREVIEW_CELLS = 20_000
 _TOTALS = ("total", "totals", "grand total")
 
 
@@ -69,10 +70,11 @@ class Grid:
 
     def peek(self) -> list[list[str]]:
         """Return the cells of the next rows, at the header's width, and keep them."""
-        head = list(islice(self.rows, N_PREVIEW_ROWS))
+        width = len(self.names)
+        n_rows = min(N_PREVIEW_ROWS, 2 + _N_PREVIEW_CELLS // width)
+        head = list(islice(self.rows, n_rows))
         self.rows = chain(head, self.rows)
-        padding = [""] * len(self.names)
-        return [(row.cells[self.margin :] + padding)[: len(padding)] for row in head]
+        return [(row.cells[self.margin :] + [""] * width)[:width] for row in head]
 
     def skip(self, n_rows: int) -> None:
         """Pass over the next rows."""

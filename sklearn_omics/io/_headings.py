@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+_PUNCTUATION = re.compile(r"[\W_]")
+
 
 def plain_name(name: str) -> str:
     """Reduce a column's name to its letters and digits, in lower case."""
-    return re.sub(r"[\W_]", "", name).lower()
+    return (name if name.isalnum() else _PUNCTUATION.sub("", name)).lower()
 
 
 # All of these match headings as `plain_name` spells them.

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from sklearn_omics.io._chunks import Labels, cells_among, read_chunks
+from sklearn_omics.io._chunks import Labels, read_chunks
 from sklearn_omics.io._features import (
     HOW_TO_COMBINE,
     NO_SYMBOL,
@@ -29,74 +28,86 @@ def read_long(
     numbers: NumberReader,
 ) -> pd.DataFrame:
     """Return samples by genes, with NaN for the pairs that are not listed."""
-    samples = Labels()
-    genes = Labels()
-    chunks = []
-    for chunk in _labelled_chunks(grid, index, column):
-        cells = chunk["value"].cat.remove_unused_categories()
-        firsts = cells.drop_duplicates().sort_values()
-        parsed = numbers.read(UNIT.join(firsts), firsts.index.tolist(), [column])
-        entries = {
-            "sample": samples.encode(chunk["sample"]),
-            "gene": genes.encode(chunk["gene"]),
-            "value": parsed[cells.cat.codes],
-        }
-        chunks.append(pd.DataFrame(entries, chunk.index))
-    if not chunks:
+    places = _find_columns(grid, index, column)
+    sample_chunks = []
+    gene_chunks = []
+    value_chunks = []
+    line_chunks = []
+    for chunk in read_chunks(grid, places.values()):
+        cells = {name: Labels.of(chunk[place]) for name, place in places.items()}
+        is_filled = ~np.all([labels.among({""}) for labels in cells.values()], axis=0)
+        if not is_filled.any():
+            continue
+        lines = chunk.index.to_numpy(np.int32)[is_filled]
+        cells = {name: labels.where(is_filled) for name, labels in cells.items()}
+        genes = _genes(cells["gene"], cells["other_id"])
+        _require_ids(grid, cells["sample"].among({""}), lines, "sample")
+        _require_ids(grid, genes.among(NO_SYMBOL), lines, "gene")
+        sample_chunks.append(cells["sample"])
+        gene_chunks.append(genes)
+        value_chunks.append(_values(cells["value"], lines, column, numbers))
+        line_chunks.append(lines)
+    if not line_chunks:
         raise grid.source.error("the table has a header, but no rows.", grid.line)
-    table = pd.concat(chunks)
-    shape = (len(samples), len(genes))
-    places = np.ravel_multi_index((table["sample"], table["gene"]), shape)
-    values = np.full(shape, np.nan)
-    listed = table["value"].to_numpy()
-    values.flat[places] = listed
-    if duplicates != "error":
-        combined = combine_rows(table[["value"]], places, duplicates)
-        values.flat[combined.index.to_numpy()] = combined["value"].to_numpy()
-    else:
-        differs = ~np.isclose(values.flat[places], listed, 0, 0, equal_nan=True)
+
+    samples = Labels.join(sample_chunks)
+    genes = Labels.join(gene_chunks)
+    listed = np.concatenate(value_chunks)
+    values = np.full((len(samples.names), len(genes.names)), np.nan)
+    cell_numbers = np.ravel_multi_index((samples.codes, genes.codes), values.shape)
+    if duplicates == "error":
+        values.flat[cell_numbers] = listed
+        differs = ~np.isclose(values.flat[cell_numbers], listed, 0, 0, equal_nan=True)
         if differs.any():
-            sample, gene = np.unravel_index(places[differs.argmax()], shape)
+            row = differs.argmax()
             raise grid.source.error(
-                f"{list(genes)[gene]!r} has several values in {list(samples)[sample]!r}"
-                f". {HOW_TO_COMBINE}",
-                table.index[differs.argmax()],
+                f"{genes.names[genes.codes[row]]!r} has several values in "
+                f"{samples.names[samples.codes[row]]!r}. {HOW_TO_COMBINE}",
+                np.concatenate(line_chunks)[row],
             )
-    warn_of_dates(genes, f"{grid.source.where()}: ")
-    ids = pd.Index(list(samples), name="sample")
-    return pd.DataFrame(values, ids, pd.Index(list(genes), dtype=object), copy=False)
+    else:
+        combined = combine_rows(pd.DataFrame(listed), cell_numbers, duplicates)
+        values.flat[combined.index.to_numpy()] = combined[0].to_numpy()
+    warn_of_dates(genes.names.tolist(), f"{grid.source.where()}: ")
+    ids = pd.Index(samples.names.tolist(), name="sample")
+    return pd.DataFrame(values, ids, genes.names.astype(object), copy=False)
 
 
-def _labelled_chunks(
-    grid: Grid, index: str | int | None, column: str
-) -> Iterator[pd.DataFrame]:
-    """Yield the ``gene``, ``sample`` and ``value`` of each row, as categories."""
+def _find_columns(grid: Grid, index: str | int | None, column: str) -> dict[str, int]:
+    headings = list(map(plain_name, grid.names))
     id_places = [
-        place
-        for place, name in enumerate(grid.names)
-        if FEATURE_HEADING.fullmatch(plain_name(name))
+        place for place, name in enumerate(headings) if FEATURE_HEADING.fullmatch(name)
     ]
-    id_places.sort(key=lambda place: plain_name(grid.names[place]) != "hugosymbol")
-    places = {
+    id_places.sort(key=lambda place: headings[place] != "hugosymbol")
+    return {
         "gene": id_places[0] if index is None else grid.position(index, "index"),
         "other_id": id_places[-1],
-        "sample": grid.position("Sample_Id", "index"),
+        "sample": headings.index("sampleid"),
         "value": grid.position(column, "column"),
     }
-    for cells in read_chunks(grid, dict.fromkeys(places.values(), "category")):
-        chunk = pd.DataFrame({name: cells[place] for name, place in places.items()})
-        is_empty = np.all([cells_among(cells[place], {""}) for place in cells], axis=0)
-        chunk = chunk[~is_empty]
-        if cells_among(chunk["gene"], NO_SYMBOL).any():
-            symbols = chunk["gene"].str.strip()
-            ids = map(symbol_or, symbols, chunk["other_id"].str.strip())
-            chunk = chunk.assign(gene=pd.Categorical(list(ids)))
-        for noun, blanks in (("gene", NO_SYMBOL), ("sample", {""})):
-            is_nameless = cells_among(chunk[noun], blanks)
-            if is_nameless.any():
-                raise grid.source.error(
-                    f"a {noun} has no id. Give it one, or remove the row.",
-                    chunk.index[is_nameless.argmax()],
-                )
-        if not chunk.empty:
-            yield chunk
+
+
+def _genes(symbols: Labels, others: Labels) -> Labels:
+    """Name a gene without a symbol by its other id."""
+    if not symbols.among(NO_SYMBOL).any():
+        return symbols
+    cells = (
+        labels.names.str.strip()[labels.codes].tolist() for labels in (symbols, others)
+    )
+    return Labels.of(pd.Series(list(map(symbol_or, *cells))))
+
+
+def _require_ids(grid: Grid, is_nameless: NDArray, lines: NDArray, noun: str) -> None:
+    if is_nameless.any():
+        raise grid.source.error(
+            f"a {noun} has no id. Give it one, or remove the row.",
+            lines[is_nameless.argmax()],
+        )
+
+
+def _values(
+    cells: Labels, lines: NDArray, column: str, numbers: NumberReader
+) -> NDArray:
+    used, firsts, codes = np.unique(cells.codes, return_index=True, return_inverse=True)
+    text = UNIT.join(cells.names[used].tolist())
+    return numbers.read(text, lines[firsts].tolist(), [column])[codes]

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import as_list
 from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.messages import preview, suggest, warn
-from sklearn_omics.io._chunks import Labels, cells_among, read_chunks
+from sklearn_omics.io._chunks import Labels, read_chunks
 from sklearn_omics.io._features import NO_SYMBOL, warn_of_dates
 from sklearn_omics.io._grid import Grid
 from sklearn_omics.io._headings import plain_name
@@ -51,7 +51,6 @@ _USUAL_CLASSES = {name.lower() for name in (*_NON_SILENT, *_OTHER_CLASSES)}
 _RARE = 0.01
 _NO_GENE = NO_SYMBOL | {"unknown", "."}
 _MAF_FILE = re.compile(r"[^.].*\.maf(\.txt)?(\.(gz|bz2|xz|zip))?", re.IGNORECASE)
-_COLUMNS = ["gene", "class", "sample"]
 _SEQUENCED_TAG = "#sequenced_samples:"
 
 
@@ -132,7 +131,7 @@ def read_maf(
         source = Source(file, encoding, sep, sheet)
         if not calls.read(source, header, index):
             empty.append(source.where())
-    if not calls.samples and sequenced is None:
+    if len(empty) == len(files) and sequenced is None:
         raise source.error("the file has a header, but no calls.")
     if empty and sequenced is None:
         warn(
@@ -161,15 +160,16 @@ def _maf_files(path: FilePath | Iterable[FilePath]) -> list[FilePath]:
 
 
 class _Calls:
-    """The number of calls by sample and gene, gathered a chunk at a time."""
+    """The sample and gene of each call that counts, gathered a chunk at a time."""
 
     def __init__(self, classes: Iterable[str] | str | None) -> None:
         self.counts_all = isinstance(classes, str) and classes == "all"
         self.is_default = classes is None
         self.wanted = as_list(_NON_SILENT if classes is None else classes)
-        self.samples = Labels()
-        self.genes = Labels()
-        self.counts = sparse.csr_array((0, 0), dtype=np.int32)
+        nothing = Labels.of(pd.Series([], dtype=str))
+        self.samples = [nothing]
+        self.genes = [nothing]
+        self.named: dict[str, None] = {}  # every sample, in order of appearance
         self.classes: Counter[str] = Counter()
         self.first_seen: dict[str, str] = {}  # the file and line of each class
 
@@ -181,33 +181,33 @@ class _Calls:
         for row in head:
             if row.first.lower().startswith(_SEQUENCED_TAG):
                 listed = row.text[len(_SEQUENCED_TAG) :].replace(UNIT, " ").split()
-                self.samples.encode(pd.Series(listed, dtype="category"))
+                self.named.update(dict.fromkeys(listed))
                 has_samples = True
         grid = Grid.find(source, chain(head, rows), header)
         places = [*_gene_and_class(grid), grid.position(index, "index")]
-        for chunk in read_chunks(grid, dict.fromkeys(places, "category")):
-            chunk = _only_calls(chunk[places].set_axis(_COLUMNS, axis=1), grid, places)
-            self._add(chunk, source)
-            has_samples = has_samples or not chunk.empty
+        for chunk in read_chunks(grid, places):
+            genes, classes, samples = (Labels.of(chunk[place]) for place in places)
+            is_call = _mark_calls(grid, chunk[places], classes, samples)
+            has_samples = has_samples or bool(is_call.any())
+            named = samples.names[pd.unique(samples.codes[is_call])].tolist()
+            self.named.update(dict.fromkeys(map(str.strip, named)))
+            self._tally(classes, is_call, chunk.index, source)
+            if not self.counts_all:
+                is_call &= classes.among({name.lower() for name in self.wanted})
+            self.samples.append(samples.where(is_call))
+            self.genes.append(genes.where(is_call))
         return has_samples
 
-    def _add(self, chunk: pd.DataFrame, source: Source) -> None:
-        n_calls = chunk["class"].value_counts()
-        for line, name in chunk["class"].drop_duplicates().items():
-            self.classes[name.strip()] += n_calls[name]
-            self.first_seen.setdefault(name.strip(), source.where(line))
-        samples = self.samples.encode(chunk["sample"])
-        if not self.counts_all:
-            counted = cells_among(
-                chunk["class"], {name.lower() for name in self.wanted}
-            )
-            samples = samples[counted]
-            chunk = chunk[counted]
-        genes = self.genes.encode(chunk["gene"])
-        shape = (len(self.samples), len(self.genes))
-        self.counts.resize(shape)
-        ones = np.ones(len(genes), dtype=np.int32)
-        self.counts = self.counts + sparse.csr_array((ones, (samples, genes)), shape)
+    def _tally(
+        self, classes: Labels, is_call: NDArray, lines: pd.Index, source: Source
+    ) -> None:
+        n_calls = np.bincount(classes.codes[is_call])
+        for code in np.flatnonzero(n_calls):
+            name = classes.names[code].strip()
+            if name not in self.classes:
+                row = (is_call & (classes.codes == code)).argmax()
+                self.first_seen[name] = source.where(lines[row])
+            self.classes[name] += n_calls[code]
 
     def check_classes(self) -> None:
         """Say so where a class is spelt in a way that could lose calls."""
@@ -239,26 +239,32 @@ class _Calls:
         self, sequenced: Iterable[str] | None
     ) -> tuple[pd.DataFrame, pd.Series]:
         """Return the table of zeros and ones, and the burden."""
-        samples = list(self.samples)
+        samples = list(self.named)
         if sequenced is not None:
             samples = list(dict.fromkeys(map(as_name, as_list(sequenced))))
             # With ids spelt another way, every sample would look free of mutations.
-            if unlisted := sorted(self.samples.keys() - samples):
+            if unlisted := sorted(self.named.keys() - samples):
                 raise ValueError(
                     f"The MAF has calls for {preview(unlisted, 3)}, which are not in "
                     f"sequenced= ({preview(samples, 3)}). List every sample as the MAF "
                     "spells it, and select rows afterwards."
                 )
-        rows = np.array([self.samples[name] for name in samples], dtype=int)
-        self.counts.resize((len(self.samples), len(self.genes)))
-        counts = self.counts[rows]
-        genes = sorted(name for name in self.genes if name.lower() not in _NO_GENE)
-        columns = np.array([self.genes[name] for name in genes], dtype=int)
-        # Small, yet wide enough that X.T @ X cannot overflow.
-        mutated = (counts[:, columns] > 0).astype(np.int16).toarray()
         ids = pd.Index(samples, name="sample")
-        X = pd.DataFrame(mutated, ids, pd.Index(genes, dtype=object), copy=False)
-        return X, pd.Series(counts.sum(axis=1), ids, name="burden")
+        called = Labels.join(self.samples)
+        rows = ids.get_indexer(called.names).astype(np.int32)[called.codes]
+        burden = pd.Series(np.bincount(rows, minlength=len(ids)), ids, name="burden")
+
+        genes = Labels.join(self.genes)
+        symbols = [
+            name for name in genes.names.tolist() if name.lower() not in _NO_GENE
+        ]
+        names = pd.Index(sorted(symbols), dtype=object)
+        columns = names.get_indexer(genes.names).astype(np.int32)[genes.codes]
+        has_gene = columns >= 0
+        # Small, yet wide enough that X.T @ X cannot overflow.
+        mutated = np.zeros((len(ids), len(names)), dtype=np.int16)
+        mutated[rows[has_gene], columns[has_gene]] = 1
+        return pd.DataFrame(mutated, ids, names, copy=False), burden
 
 
 def _gene_and_class(grid: Grid) -> list[int]:
@@ -273,15 +279,18 @@ def _gene_and_class(grid: Grid) -> list[int]:
     return [plain.index("hugosymbol"), plain.index("variantclassification")]
 
 
-def _only_calls(chunk: pd.DataFrame, grid: Grid, places: list[int]) -> pd.DataFrame:
-    """Drop empty rows and the heads of further files; refuse calls without a sample."""
-    has_no_sample = cells_among(chunk["sample"], {""})
-    is_header = cells_among(chunk["class"], {grid.names[places[1]].lower()})
-    for line, gene, kind, _ in chunk[has_no_sample].itertuples():
-        if kind.strip() or gene.strip()[:1] not in ("", "#"):
-            raise grid.source.error(
-                f"this row has no {grid.names[places[2]]}. Give it one or remove it, "
-                "or choose another column of ids with index=.",
-                line,
-            )
-    return chunk[~(has_no_sample | is_header)]
+def _mark_calls(
+    grid: Grid, chunk: pd.DataFrame, classes: Labels, samples: Labels
+) -> NDArray[np.bool_]:
+    """Mark all but empty rows and the heads of further files. A call needs a sample."""
+    _, class_heading, sample_heading = (grid.names[place] for place in chunk)
+    has_no_sample = samples.among({""})
+    if has_no_sample.any():
+        for line, gene, kind, _ in chunk[has_no_sample].itertuples():
+            if kind.strip() or gene.strip()[:1] not in ("", "#"):
+                raise grid.source.error(
+                    f"this row has no {sample_heading}. Give it one or remove it, or "
+                    "choose another column of ids with index=.",
+                    line,
+                )
+    return ~has_no_sample & ~classes.among({class_heading.lower()})

@@ -95,8 +95,8 @@ def test_faults_name_their_cause(tmp_path, text, message):
         read_maf(write(tmp_path, text))
 
 
-@given(seed=st.integers(0, 999), n_rows=st.integers(7, 40))
-def test_chunks_add_up_to_a_cross_table(tmp_path_factory, seed, n_rows):
+@given(seed=st.integers(0, 999), size=st.integers(100, 700))
+def test_chunks_add_up_to_a_cross_table(tmp_path_factory, seed, size):
     rng = np.random.default_rng(seed)
     calls = pd.DataFrame(
         {
@@ -108,7 +108,7 @@ def test_chunks_add_up_to_a_cross_table(tmp_path_factory, seed, n_rows):
     path = tmp_path_factory.mktemp("maf") / "calls.maf"
     path.write_text(calls.to_csv(sep="\t", index=False) + "\n" * 9)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_chunks, "_ROWS_PER_CHUNK", n_rows)
+        patch.setattr(_chunks, "_CHARACTERS_PER_CHUNK", size)
         X, burden = read_maf(path, index="case", return_burden=True)
     kept = calls[calls["Variant_Classification"] != "Silent"]
     table = pd.crosstab(kept["case"], kept["Hugo_Symbol"])
