@@ -15,6 +15,7 @@ from sklearn_omics._core.blocks import Blocks
 from sklearn_omics._core.categories import one_hot
 from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import Components, ComponentsMixin
+from sklearn_omics._core.ids import has_ids, index_by_shared_ids, sample_labels
 from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.models import Visit, is_model, walk
 from sklearn_omics._core.table import Table, as_pandas, as_table
@@ -97,9 +98,14 @@ class FittedComponents:
         members = components.members
         return components.weights, None if members is None else np.asarray(members)
 
-    def read(self, X: Any) -> tuple[Table, pd.DataFrame]:
-        """Return `X` as it reaches the decomposition, and its scores."""
-        samples = X.index if isinstance(X, pd.DataFrame) else None
+    def read(self, X: Any, beside: Any = None) -> tuple[Table, pd.DataFrame]:
+        """Return `X` as it reaches the decomposition, and its scores.
+
+        If `X` holds in a column the ids that the side table `beside` has too, they
+        label the rows.
+        """
+        X = _with_ids(X, beside, "X")
+        samples = sample_labels(X)
         X = self.reaching(X)
         if isinstance(self.estimator, TableDecomposition):
             table = self.estimator._align(X)
@@ -185,13 +191,30 @@ def _find_decomposition(model: Any) -> Visit:
     return last
 
 
-def component_scores(source: Any, X: Any) -> pd.DataFrame:
-    """Return the scores that a model gives `X`, or check those given instead."""
+def _with_ids(table: Any, beside: Any, label: str) -> Any:
+    """Move into the index a column of ids that a side table shares."""
+    if beside is None or has_ids(table):
+        return table
+    frame = as_pandas(table)
+    side = as_pandas(beside)
+    if not isinstance(frame, pd.DataFrame):
+        return table
+    if not isinstance(side, pd.DataFrame | pd.Series):
+        return table
+    indexed = index_by_shared_ids(frame, pd.DataFrame(side), label)
+    return table if indexed is frame else indexed
+
+
+def component_scores(source: Any, X: Any, beside: Any = None) -> pd.DataFrame:
+    """Return the scores that a model gives `X`, or check those given instead.
+
+    `beside` is the side table that they will meet, which tells a column of ids.
+    """
     if is_model(source):
         if X is None:
             raise ValueError("A model needs X=, the samples to score. Or pass scores.")
-        return FittedComponents(source).read(X)[1]
-    scores = pd.DataFrame(as_pandas(source))
+        return FittedComponents(source).read(X, beside)[1]
+    scores = pd.DataFrame(as_pandas(_with_ids(source, beside, "scores")))
     table = as_table(scores, min_features=0)
     table.require_numeric("A table of scores")
     if not table.complete:

@@ -149,7 +149,9 @@ def has_weights(source: Any) -> bool:
     """Say whether components are given by weights, and not as lists of genes."""
     if isinstance(source, pd.Series):
         return source.dtype.kind == "f"
-    return is_model(source) or getattr(source, "ndim", 1) > 1
+    if isinstance(source, np.ndarray):
+        return source.ndim > 1
+    return is_model(source) or isinstance(as_pandas(source), pd.DataFrame)
 
 
 def read_genes(

@@ -213,7 +213,7 @@ class CopyNumberScanDisplay(Display):
             The display, drawn.
         """
         check_option(measure, "measure", ("p_value", "correlation"))
-        score = pick_component(component_scores(estimator, X), component)
+        score = pick_component(component_scores(estimator, X, copy_number), component)
         scan = copy_number_scan(
             score.to_frame(), copy_number, positions, alpha=alpha, per="probe"
         )
@@ -324,7 +324,7 @@ class FactorAssociationDisplay(Display):
         FactorAssociationDisplay
             The display, drawn.
         """
-        score = pick_component(component_scores(estimator, X), component)
+        score = pick_component(component_scores(estimator, X, measurements), component)
         table = rows_for(measurements, score, "measurements").set_axis(score.index)
         values = table.iloc[:, _strongest_column(score, table)]
         return cls(score, values, table.shape[1]).plot(ax)

@@ -202,3 +202,15 @@ def test_tied_scores_are_not_scanned_against_tied_calls(driven):
     assert len(copy_number_scan(carriers, copy_number, positions)) == 1
     with pytest.raises(ValueError, match=r"'gene100'.*phenotype_association"):
         copy_number_scan(carriers, (copy_number > 1).astype(float), positions)
+
+
+def test_a_scan_finds_the_ids_of_both_tables_in_their_columns(driven):
+    model, expression, copy_number, positions = driven
+    X = expression.reset_index(names="sample")
+    probes = copy_number[::-1].reset_index(names="sample")
+    scores = model.project(expression).reset_index(names="sample")
+    for second in (X, scores):
+        table = copy_number_scan(
+            model, probes, positions, X=X, replication=(second, probes)
+        )
+        assert sorted(table["call"][table["recurs"]]) == ["cis", "trans"]

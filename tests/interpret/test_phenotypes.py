@@ -4,6 +4,9 @@ import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.interpret import phenotype_association
@@ -191,3 +194,15 @@ def test_a_column_that_marks_censoring_is_refused(study):
             clinical.rename(columns={"dead": "censored"}),
             survival={"os": ("days", "censored")},
         )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_the_samples_may_hold_their_ids_in_a_column_too(study, convert):
+    clinical = clinical_table(np.random.default_rng(0), study.X.index)
+    model = make_pipeline(StandardScaler(), PCA(2)).set_output(transform="pandas")
+    scores = model.fit_transform(study.X)
+    expected = associate(scores, clinical)
+    from_file = clinical.sort_values("age").reset_index(names="id")
+    X = convert(study.X.reset_index(names="sample"))
+    assert_frame_equal(associate(model, from_file, X=X), expected)
+    assert_frame_equal(associate(convert(scores.reset_index()), from_file), expected)

@@ -12,7 +12,7 @@ from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.components import component_scores
 from sklearn_omics._core.correlation import MIN_SAMPLES, correlate, rank_rows
 from sklearn_omics._core.genome import Loci, check_positions
-from sklearn_omics._core.ids import rows_for
+from sklearn_omics._core.ids import index_by_shared_ids, rows_for
 from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.models import is_model
@@ -129,7 +129,8 @@ def copy_number_scan(
     if replication is not None and not is_pair:
         raise ValueError("replication must be a pair: (scores or X, copy_number).")
 
-    scan = Scan.of(component_scores(components, X), copy_number, positions, method)
+    scores = component_scores(components, X, copy_number)
+    scan = Scan.of(scores, copy_number, positions, method)
     critical = scan.critical(alpha / scan.n_tests)
     _warn_if_powerless(scan, critical)
     strength = np.nan_to_num(np.abs(scan.correlation) / critical)
@@ -161,8 +162,8 @@ def copy_number_scan(
     table["n_hits"] = significant.sum(axis=1)[rows]
     if replication is None:
         return table
-    scores = _replication_scores(components, replication[0], scan.components)
-    second = Scan.of(scores, replication[1], positions, method)
+    second_scores = _replication_scores(components, scan.components, *replication)
+    second = Scan.of(second_scores, replication[1], positions, method)
     return _replicate(table, rows, second, alpha, cis_distance)
 
 
@@ -258,14 +259,19 @@ def _warn_if_powerless(scan: Scan, critical: NDArray) -> None:
     )
 
 
-def _replication_scores(components: Any, given: Any, names: pd.Index) -> pd.DataFrame:
+def _replication_scores(
+    components: Any, names: pd.Index, given: Any, copy_number: Any
+) -> pd.DataFrame:
     """Return the second cohort's scores, which it either holds or gets from a model."""
-    given = as_pandas(given)
-    if not (isinstance(given, pd.DataFrame) and names.isin(given.columns).all()):
-        if not is_model(components):
-            raise ValueError("The replication cohort's scores need the same columns.")
-        given = component_scores(components, given)
-    return component_scores(given[names], None)
+    frame = as_pandas(given)
+    if isinstance(frame, pd.DataFrame) and names.isin(frame.columns).all():
+        frame = index_by_shared_ids(
+            frame, pd.DataFrame(as_pandas(copy_number)), "scores"
+        )
+        return component_scores(frame[names], None)
+    if not is_model(components):
+        raise ValueError("The replication cohort's scores need the same columns.")
+    return component_scores(components, given, copy_number)
 
 
 def _replicate(

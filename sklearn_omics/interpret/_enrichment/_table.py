@@ -30,7 +30,7 @@ def sets_by_block(
     A block that has no such set, as one of CpGs or miRNAs, takes no part in any test.
     """
     largest = check_size_range(min_size, max_size)
-    matched = genes.index.match(gene_sets, min_size, None)
+    matched = genes.index.match(gene_sets, 1, None)
     pairs = []
     sizes_seen = []
     for block in genes.blocks_with(matched.members.indices):

@@ -101,7 +101,7 @@ def phenotype_association(
     (1, 'basal', 0.0001)
     """
     check_count(n_permutations, "n_permutations")
-    scores = component_scores(components, X)
+    scores = component_scores(components, X, phenotypes)
     patient = patient_codes(scores, groups)
     columns = read_phenotypes(phenotypes, scores, survival or {}, patient)
     if not scores.size:
