@@ -1,4 +1,4 @@
-"""Blocks of a flat table, and the matching of gene names to its columns."""
+"""The blocks of a flat table, and the columns that parameters name."""
 
 from __future__ import annotations
 
@@ -64,11 +64,6 @@ def covering_blocks(table: Table) -> Blocks:
     if len(rest):
         blocks["features"] = np.union1d(blocks.get("features", rest), rest)
     return blocks
-
-
-def is_clinical(block: str) -> bool:
-    """Say whether a block's name marks it as covariates, not measurements."""
-    return block.lower().startswith(("clin", "covar"))
 
 
 def named_covariates(table: Table) -> NDArray[np.intp]:
@@ -218,22 +213,6 @@ def feature_lookup(columns: NDArray, block: Any = None) -> dict[str, tuple[int, 
     return lookup
 
 
-def match_features(
-    genes: Any, columns: NDArray, label: str, *, block: Any = None, minimum: int = 1
-) -> NDArray[np.intp]:
-    """Return the columns of a gene list, of which some may be absent."""
-    genes, lookup = as_list(genes), feature_lookup(columns, block)
-    if all(isinstance(gene, Integral) and str(gene) not in lookup for gene in genes):
-        genes = [columns[gene] for gene in genes if 0 <= gene < len(columns)]
-    found = {position for gene in genes for position in lookup.get(str(gene), ())}
-    if len(found) < minimum:
-        raise ValueError(
-            f"{label} matches {len(found)} usable feature(s), and needs {minimum}. "
-            + show_both_kinds(genes, columns)
-        )
-    return np.array(sorted(found), dtype=np.intp)
-
-
 def show_both_kinds(genes: Iterable[Any], columns: NDArray) -> str:
     """Show gene names beside the feature names that they fail to match."""
     return (
@@ -258,6 +237,13 @@ def _cached_lookup(columns: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
 def _parse(columns: tuple[str, ...]) -> tuple[Blocks, NDArray]:
     pairs = np.array([split_name(column) for column in columns], dtype=object)
     prefixes, features = pairs.reshape(-1, 2).T
+    # Beside day_14:7157, day_14:10 is no lipid but a gene of the same block.
+    known = set(prefixes.tolist())
+    for position in np.flatnonzero(pd.isna(prefixes)):
+        head, colon, feature = columns[position].partition(":")
+        if colon and head in known and not _LOCUS.match(columns[position]):
+            prefixes[position] = head
+            features[position] = feature
     codes, names = pd.factorize(prefixes)
     order = codes.argsort(kind="stable")
     order.flags.writeable = features.flags.writeable = False
@@ -315,13 +301,3 @@ def _blocks_of_widths(widths: list[int], n_features: int) -> Blocks:
 
 def _numbered(parts: list[NDArray]) -> Blocks:
     return {f"block{number}": columns for number, columns in enumerate(parts)}
-
-
-def require_variation(block: str, varies: bool | np.bool_) -> None:
-    """Refuse a block in which nothing varies."""
-    if not varies:
-        raise ValueError(
-            f"Block '{block}' is constant or empty: none of its features varies over "
-            "these samples, which in a cross-validation are those of one fold. Leave "
-            "it out, or put a rare marker among the clinical covariates."
-        )

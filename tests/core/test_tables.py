@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,9 +18,17 @@ from sklearn_omics import (
     SparseFactorModel,
     join_blocks,
 )
-from sklearn_omics._core.blocks import feature_lookup, resolve_blocks, split_name
+from sklearn_omics._core.blocks import (
+    covering_blocks,
+    resolve_blocks,
+    select_columns,
+    split_name,
+)
+from sklearn_omics._core.gene_names import GeneMatcher, gene_columns
 from sklearn_omics._core.linalg import Standardized, column_moments, with_fewest_rows
-from sklearn_omics._core.table import as_table
+from sklearn_omics._core.table import Table, as_table
+from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.preprocessing import CohortAligner, WithCovariates
 from sklearn_omics.survival import Pelora
 
 
@@ -89,10 +98,28 @@ def test_containers_of_blocks_are_refused_with_the_remedy(blocks):
         ("X:100-200", (None, "X:100-200")),
         ("X:TP53", ("X", "TP53")),
         ("TP53", (None, "TP53")),
+        ("PC(30:0)", (None, "PC(30:0)")),
+        ("Cer(d18:1/24:0)", (None, "Cer(d18:1/24:0)")),
+        ("LPC 18:1", (None, "LPC 18:1")),
+        ("C16:0", (None, "C16:0")),
+        ("HLA-A*02:01", (None, "HLA-A*02:01")),
+        ("lipid:PC(30:0)", ("lipid", "PC(30:0)")),
+        ("view1:0", ("view1", "0")),
+        ("HM450:12", ("HM450", "12")),
+        ("rna (log):TP53", ("rna (log)", "TP53")),
     ],
 )
 def test_split_name(column, expected):
     assert split_name(column) == expected
+
+
+def test_lipids_are_one_block_and_small_gene_ids_stay_in_theirs():
+    names = ["PC(30:0)", "PC(32:1)", "TG 52:2", "day_14:7157", "day_14:10"]
+    blocks = covering_blocks(Table.header(np.array(names, dtype=object)))
+    assert {name: found.tolist() for name, found in blocks.items()} == {
+        "day_14": [3, 4],
+        "features": [0, 1, 2],
+    }
 
 
 def test_every_form_of_blocks(blocks):
@@ -111,9 +138,43 @@ def test_every_form_of_blocks(blocks):
 
 def test_gene_names_match_exactly_first():
     columns = np.array(["expr:TP53", "cna:TP53", "MYC", "expr:MYC"], dtype=object)
-    assert feature_lookup(columns)["TP53"] == (0, 1)
-    assert feature_lookup(columns)["MYC"] == (2,)
-    assert feature_lookup(columns, "cna")["TP53"] == (1,)
+    assert GeneMatcher(columns).find("TP53") == (0, 1)
+    assert GeneMatcher(columns).find("MYC") == (2,)
+    assert GeneMatcher(columns, "cna").find("TP53") == (1,)
+
+
+def test_gene_names_match_in_their_other_spellings():
+    names = [
+        "e:ENSG00000141510.16",
+        "e:MYC|4609",
+        "e:DDR1 /// MIR4640",
+        "e:?|10",
+        "e:7",
+    ]
+    matcher = GeneMatcher(np.array(names, dtype=object))
+    genes = ["ENSG00000141510", "ENSG00000141510.9", "MYC", 4609, "DDR1", "?", 7.0, 2]
+    found = [matcher.find(gene) for gene in genes]
+    assert found == [(0,), (0,), (1,), (1,), (2,), (), (4,), ()]
+
+
+def test_entrez_ids_are_never_taken_for_positions():
+    entrez = Table.header(np.array(["2", "9", "1", "7157"], dtype=object))
+    assert gene_columns([1, 7157], entrez, "seeds").tolist() == [2, 3]
+    assert select_columns([9, 7157], entrez, "covariates").tolist() == [1, 3]
+    with pytest.raises(ValueError, match="name of one column and the position"):
+        select_columns([1], entrez, "covariates")
+    symbols = Table.header(np.array(["A", "B", "C"], dtype=object))
+    with pytest.raises(ValueError, match="Numbers are gene ids"):
+        gene_columns([1, 2], symbols, "seeds")
+    assert gene_columns([1, 2], as_table(np.eye(3)), "seeds").tolist() == [1, 2]
+
+
+def test_only_the_ratios_of_sample_weights_matter():
+    X = pd.DataFrame({"a": [1.0, 2, 3]}, list("pqr"))
+    for scale in (0.3, 1, 1000):
+        weights = sample_weights(scale * pd.Series({"r": 2, "p": 1, "q": 1}), X, 3)
+        assert_allclose(weights.shares, [0.25, 0.25, 0.5])
+        assert weights.effective_size == pytest.approx(16 / 6)
 
 
 @pytest.mark.parametrize(
@@ -184,3 +245,103 @@ def test_a_table_past_the_limit_is_refused_before_it_is_converted(estimator):
     huge = np.broadcast_to(np.int8(0), (10**6, 10**6))
     with pytest.raises(ValueError, match=r"takes up to .*SelectFeatures"):
         estimator.fit_transform(huge, np.arange(10**6) % 2)
+
+
+def test_the_limit_of_a_wrapped_decomposition_is_checked_before_any_copy():
+    huge = np.broadcast_to(np.int8(0), (30_000, 30_000))
+    with pytest.raises(ValueError, match="MultipleFactorAnalysis takes up to"):
+        WithCovariates(MultipleFactorAnalysis(), covariates=[0]).fit(huge)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"batch": list("10314")[::-1]}),
+        pd.DataFrame({"batch": pd.array(list("41301"), "string")}),
+        pl.DataFrame({"batch": list("41301")}),
+        pl.DataFrame({"batch": list("41301")}, {"batch": pl.Categorical}),
+        pl.DataFrame({"batch": list("41301")}, {"batch": pl.Enum(list("01234"))}),
+    ],
+)
+def test_classes_written_as_numbers_stay_classes(frame):
+    table = as_table(frame)
+    assert table.levels == {0: ["0", "1", "3", "4"]}
+    assert table.values.ravel().tolist() == [3, 1, 2, 0, 1]
+
+
+def test_measurements_written_as_text_are_numbers():
+    ages = pd.DataFrame({"age": map(str, range(40, 60))})
+    assert as_table(ages).values.ravel().tolist() == list(range(40, 60))
+    counts = np.random.default_rng(0).poisson(1, (20, 150))
+    table = as_table(pd.DataFrame(counts.astype(str)))
+    assert not table.levels
+    assert_array_equal(table.values, counts)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_the_archives_markers_are_missing(dtype):
+    frame = pd.DataFrame(
+        {
+            "stage": ["II", "[Not Available]", "I", "'--"],
+            "age": ["61", "[Not Applicable]", "74", "55"],
+            "none": ["[Unknown]"] * 4,
+        }
+    ).astype({"stage": dtype})
+    table = as_table(frame)
+    assert table.levels == {0: ["I", "II"]}
+    nan = np.nan
+    assert_array_equal(table.values.T, [[1, nan, 0, nan], [61, nan, 74, 55], [nan] * 4])
+    assert WithCovariates(covariates="stage").fit(frame).reference_levels_ == {
+        "stage=II": "I"
+    }
+
+
+def mixed_frame(dtype):
+    values = np.random.default_rng(0).normal(size=(6, 40)).astype(dtype)
+    frame = pd.DataFrame(values).add_prefix("expr:g")
+    frame.insert(7, "clin:stage", ["I", "II", None] * 2)
+    return frame.assign(
+        **{"clin:age": np.linspace(40.1, 80, 6), "clin:sex": [0, 1] * 3}
+    )
+
+
+def test_float32_stays_float32_beside_covariates():
+    frame = mixed_frame(np.float32)
+    assert CohortAligner().fit_transform(frame).dtypes.eq(np.float32).sum() == 42
+    assert as_table(frame.assign(stamp=2**24 + 1)).values.dtype == np.float64
+    assert as_table(frame.iloc[:, -6:]).values.dtype == np.float64
+
+
+def test_a_frame_that_was_edited_between_two_steps_is_read_as_it_now_is():
+    frame = as_table(mixed_frame(np.float64)).to_frame()
+    edits = [
+        lambda X: X.assign(**{"clin:age": X["clin:age"] + 1}),
+        lambda X: X.assign(**{"clin:stage": pd.Categorical(["II"] * 6)}),
+        lambda X: X[::-1],
+        lambda X: X.iloc[:, ::-1],
+        lambda X: X.iloc[:, [1, 0, *range(2, 43)]],
+        lambda X: X,
+    ]
+    for edit in edits:
+        edited = edit(frame)
+        expected = as_table(edited.astype(object).infer_objects())
+        assert_array_equal(as_table(edited).values, expected.values)
+
+
+@given(
+    st.lists(st.sampled_from("fFiBcsN"), min_size=1, max_size=80), st.integers(0, 99)
+)
+def test_any_mix_of_columns_survives_the_way_there_and_back(kinds, seed):
+    rng = np.random.default_rng(seed)
+    makers = {
+        "f": lambda: rng.integers(9, size=5).astype(np.float32),
+        "F": lambda: rng.integers(9, size=5) / 4,
+        "i": lambda: rng.integers(9, size=5),
+        "B": lambda: rng.random(5) < 0.5,
+        "c": lambda: pd.Categorical(rng.choice(list("abc"), 5), list("cba")),
+        "s": lambda: rng.choice(list("xyz"), 5),
+        "N": lambda: pd.array(rng.integers(9, size=5), "Int64"),
+    }
+    frame = pd.DataFrame({f"c{i}": makers[kind]() for i, kind in enumerate(kinds)})
+    back = as_table(as_table(frame).to_frame()).to_frame()
+    assert back.to_dict("list") == frame.to_dict("list")

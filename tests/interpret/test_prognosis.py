@@ -1,11 +1,16 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, FactorAnalysis
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import RobustScaler, StandardScaler
+from sklearn.pipeline import FeatureUnion, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 
 from sklearn_omics import (
@@ -15,6 +20,7 @@ from sklearn_omics import (
     WaveletGSVDShaving,
 )
 from sklearn_omics._core.predictions import predict_survival
+from sklearn_omics.classification import BlockRidgeClassifier
 from sklearn_omics.datasets import make_amplicons, make_multiomics
 from sklearn_omics.feature_selection import SelectFeatures, cox_score
 from sklearn_omics.interpret import risk_report, signature_table
@@ -50,6 +56,18 @@ LINEAR = {
         WithCovariates(make_pipeline(StandardScaler(), PCA(3, whiten=True))),
         CoxPHSurvivalAnalysis(),
     ],
+    "columns": [
+        make_column_transformer(
+            (MultipleFactorAnalysis(2), slice(0, 100)),
+            (OneHotEncoder(drop="first"), ["clin:stage"]),
+            remainder="passthrough",
+            sparse_threshold=0,
+        ),
+        FeatureUnion(
+            [("all", SimpleImputer()), ("pca", PCA(1))], transformer_weights={"pca": 3}
+        ),
+        COX,
+    ],
     "coxnet": [
         WithCovariates(FactorAnalysis(3)),
         RobustScaler(),
@@ -70,15 +88,17 @@ def other_platform(X):
     return X.assign(**(3 * X[measured] + 8)).iloc[:, ::-1]
 
 
+def written(table):
+    return pd.read_csv(io.StringIO(table.to_csv()), index_col="term")
+
+
 def published_risk(table, X):
     terms = [
-        X[row.feature] if row.level is None else X[row.feature] == row.level
+        X[row.feature] if pd.isna(row.level) else X[row.feature] == row.level
         for row in table.itertuples()
     ]
-    return (
-        np.array(terms, dtype=float).T @ table["weight"].to_numpy()
-        + table.attrs["intercept"]
-    )
+    weighted = np.array(terms, dtype=float).T @ table["weight"].to_numpy()
+    return weighted + table["intercept"].iloc[0]
 
 
 @pytest.mark.parametrize("name", LINEAR)
@@ -92,10 +112,13 @@ def test_the_table_reproduces_risks_and_survival(data, name):
         (adapt_to_cohort(model, elsewhere), elsewhere),
     ):
         table = signature_table(own, times=300)
-        risk = published_risk(table, X)
+        risk = published_risk(written(table), X)
+        assert table.attrs["intercept"] == table["intercept"].iloc[0]
+        baseline = written(table)["baseline_survival_300"].iloc[0]
+        assert table.attrs["baseline_survival"][300] == pytest.approx(baseline)
         assert_allclose(risk, own.predict(X), rtol=0, atol=1e-10)
         assert_allclose(
-            table.attrs["baseline_survival"][300] ** np.exp(risk),
+            baseline ** np.exp(risk),
             predict_survival(own, X, 300)[:, 0],
         )
 
@@ -106,6 +129,78 @@ def test_strata_get_a_baseline_each(data):
     table = signature_table(model, times=300)
     assert_allclose(published_risk(table, X), model.predict(X))
     assert sorted(table.attrs["baseline_survival"]) == [("I",), ("II",), ("III",)]
+    baselines = [
+        table[f"baseline_survival_300[{stage}]"].iloc[0] for stage in X.iloc[:, -1]
+    ]
+    survival = baselines ** np.exp(model.predict(X))
+    assert_allclose(survival, predict_survival(model, X, 300)[:, 0])
+
+
+def test_by_default_the_written_baseline_has_every_step(data):
+    model = CoxRegression().fit(data.X.iloc[:, :2], data.y)
+    baseline = written(signature_table(model)).filter(like="baseline").iloc[0]
+    times = baseline.index.str.removeprefix("baseline_survival_").astype(float)
+    event, time = (data.y[name] for name in data.y.dtype.names)
+    assert_allclose(times, np.unique(time[event]))
+    average = data.X.iloc[:, :2].mean().to_frame().T
+    assert_allclose(baseline, predict_survival(model, average, times)[0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            WithCovariates(MultipleFactorAnalysis(3)),
+            StandardScaler(),
+            LogisticRegression(),
+        ],
+        [BlockRidgeClassifier()],
+    ],
+    ids=["logistic", "ridge"],
+)
+def test_the_table_reproduces_a_classifier(data, steps, n_classes):
+    labels = pd.qcut(data.risk, n_classes, list("abc")[:n_classes]).astype(str)
+    model = make_pipeline(*steps).fit(data.X, labels)
+    by_class = written(signature_table(model)).groupby("class")
+    assert list(by_class.groups) == (["b"] if n_classes == 2 else ["a", "b", "c"])
+    scores = np.column_stack([published_risk(rows, data.X) for _, rows in by_class])
+    assert_allclose(scores.squeeze(), model.decision_function(data.X), atol=1e-9)
+
+
+def test_the_table_reproduces_pelora(data):
+    model = Pelora(2, clinical="clin", horizon=500).fit(data.X, data.y)
+    risk = published_risk(signature_table(model), data.X)
+    assert_allclose(risk, model.decision_function(data.X), atol=1e-9)
+
+
+class ClippedScaler(StandardScaler):
+    def transform(self, X, copy=None):
+        return super().transform(X).clip(-3, 3)
+
+
+class RenamedScaler(StandardScaler):
+    pass
+
+
+def test_a_subclass_that_computes_something_else_is_refused(data):
+    X = data.X.iloc[:, :5]
+    with pytest.raises(ValueError, match=r"No table.*ClippedScaler"):
+        signature_table(make_pipeline(ClippedScaler(), COX).fit(X, data.y))
+    model = make_pipeline(RenamedScaler(), COX).fit(X, data.y)
+    assert_allclose(published_risk(signature_table(model), X), model.predict(X))
+
+
+def test_a_shifted_patient_is_flagged_after_a_selector_or_else_is_unknown(data):
+    X = data.X.iloc[:, :100]
+    selector = SelectFeatures(cox_score, k=30, block="expr")
+    patients = X[:2].copy()
+    patients.iloc[0, :60] += 5
+    model = make_pipeline(selector, MultipleFactorAnalysis(2), COX).fit(X, data.y)
+    assert risk_report(model, patients, times=300)["unusual"].tolist() == [True, False]
+    unchecked = make_pipeline(selector, CoxRegression(1e3)).fit(X, data.y)
+    report = risk_report(unchecked, patients[1:], times=300)
+    assert report[["distance", "unusual"]].isna().all(axis=None)
 
 
 @pytest.mark.parametrize(

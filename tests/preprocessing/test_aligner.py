@@ -102,3 +102,14 @@ def test_genes_filled_with_zeros_count_as_absent_in_another_cohort(study):
 def test_one_patient_may_come_as_a_series(study):
     model = MultipleFactorAnalysis(2).fit(study.X)
     assert_allclose(model.project(study.X.iloc[0]), model.project(study.X[:1]))
+
+
+def test_deeper_libraries_are_no_other_scale_and_counts_stay_counts():
+    rng = np.random.default_rng(0)
+    rates = rng.lognormal(4, 1.5, 60) * rng.lognormal(0, 0.4, (60, 60))
+    counts, deeper = rng.poisson(rates[:30]), rng.poisson(10 * rates[30:])
+    assert_allclose(CohortAligner().fit(counts).transform(deeper), deeper)
+    with pytest.raises(ValueError, match="another scale"):
+        CohortAligner().fit(counts).transform(np.log1p(deeper))
+    moved = CohortAligner("cohort").fit(counts).transform(deeper)
+    assert_allclose(moved, deeper * counts.mean(axis=0) / deeper.mean(axis=0))
