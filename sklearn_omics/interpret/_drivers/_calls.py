@@ -43,7 +43,7 @@ def call_probes(
     far = _few_genes_near(
         n_near=n_before[rows, stop] - n_before[rows, first],
         n_located=n_before[rows, -1],
-        n_genes=np.asarray(genes.n_chosen)[order][rows],
+        n_genes=genes.n_chosen[order][rows],
         chance=(stop - first) / len(genes.loci.features),
     )
     calls[rows, columns] = np.where(far, TRANS, UNDETERMINED)

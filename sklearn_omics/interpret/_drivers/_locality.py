@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.genome import Loci, check_positions
+from sklearn_omics._core.linalg import group_equal_rows
 from sklearn_omics._core.messages import check_count, check_number, component_name
 from sklearn_omics._core.models import is_model
 from sklearn_omics._core.parallel import make_rng
@@ -217,28 +218,26 @@ class LocatedGenes:
         self.genes = genes.index.genes
         self.loci = Loci.find(positions, self.genes, genes.index.lookup)
 
-        # Blocks that measure the same genes have one background, and so one test.
         blocks = genes.blocks_with(self.loci.features)
-        shape = (len(self.names), len(self.genes))
-        alike: dict[bytes, tuple[list[str], NDArray, NDArray]] = {}
-        for block, chosen in zip(blocks, genes.choose(blocks), strict=True):
-            measured = np.zeros(len(self.genes), dtype=bool)
-            measured[block.codes] = True
-            names, _, in_any = alike.setdefault(
-                measured.tobytes(), ([], measured, np.zeros(shape, dtype=bool))
-            )
-            names.append(block.name)
-            in_any[:, block.codes] |= chosen
-        self.tracks = {
-            "+".join(names): _Track(_among(self.loci, measured), chosen, bandwidth)
-            for names, measured, chosen in alike.values()
-        }
+        shape = (len(blocks), len(self.names), len(self.genes))
+        chosen = np.zeros(shape, dtype=bool)
+        measured = np.zeros((len(blocks), len(self.genes)), dtype=bool)
+        for number, marked in enumerate(genes.choose(blocks)):
+            chosen[number][:, blocks[number].codes] = marked
+            measured[number, blocks[number].codes] = True
 
-        chosen = np.any([chosen for _, _, chosen in alike.values()], axis=0)
-        self.chosen = chosen[:, self.loci.features]
-        self.n_chosen = genes.list_sizes
-        if genes.list_sizes is None:
-            self.n_chosen = chosen.sum(axis=1)
+        # Blocks that measure the same genes have one background, and so one test.
+        self.tracks = {}
+        for alike in group_equal_rows(measured):
+            name = "+".join(blocks[number].name for number in alike)
+            loci = _among(self.loci, measured[alike[0]])
+            self.tracks[name] = _Track(loci, chosen[alike].any(axis=0), bandwidth)
+
+        in_any_block = chosen.any(axis=0)
+        self.chosen = in_any_block[:, self.loci.features]
+        self.n_chosen = in_any_block.sum(axis=1)
+        if genes.list_sizes is not None:
+            self.n_chosen = genes.list_sizes
 
     def test(self, n_random: int, rng: np.random.Generator) -> pd.DataFrame:
         """Return the table of :func:`local_enrichment`."""
