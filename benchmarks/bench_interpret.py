@@ -1,4 +1,4 @@
-"""Gene sets and phenotypes."""
+"""Gene sets. The calibration suite has the tests' levels and power."""
 
 import os
 from pathlib import Path
@@ -113,17 +113,7 @@ def quality():
         "<= 1e-8",
     )
 
-    data = load_cohort("breast_tcga")
-    model = SparseFactorModel().fit(data.expression)
-    X = data.expression
-    modules = (
-        MultipleFactorAnalysis(blocks=1)
-        .fit(X)
-        .project_gene_sets(X, random_sets(X.columns, 1000, rng))
-    )
-    rate = (modules.filter(like="p_value").to_numpy() <= 0.05).mean()
-    yield Row("project_gene_sets: rejections at 5%, 1,000 sets", rate, "<= 0.07")
-
+    model = SparseFactorModel().fit(load_cohort("breast_tcga").expression)
     table = over_representation(
         model, read_gmt(REFERENCE / "data/formats/gmt/h.all.v7.0.symbols.gmt")
     )
