@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,11 +7,13 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sksurv import metrics as peer
+from sksurv.compare import compare_survival
+from sksurv.datasets import load_whas500
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis, IPCRidge
 
 from sklearn_omics import MultipleFactorAnalysis, metrics
 from sklearn_omics.datasets import make_multiomics
-from sklearn_omics.model_selection import EventStratifiedKFold
+from sklearn_omics.model_selection import EventStratifiedKFold, cross_val_risk
 from sklearn_omics.survival import CoxRegression
 
 
@@ -124,3 +127,46 @@ def test_the_brier_scorer_is_defined_on_one_row(study):
         CoxRegression(), study.factors, study.y, cv=LeaveOneOut(), scoring=scorer
     )
     assert -0.25 < scores.mean() < 0
+
+
+def test_a_coin_has_a_brier_score_of_a_quarter_whatever_the_ties():
+    y = [(True, 1), (False, 1), (True, 1), (False, 1), (False, 3), (True, 3)]
+    assert metrics.brier_score(y, np.full(6, 0.5), 2) == pytest.approx(0.25)
+
+
+def test_unos_concordance_on_yearly_data_equals_rs():
+    X, y = load_whas500()
+    y["lenfol"] = np.ceil(y["lenfol"] / 365.25)
+    # survival 3.5: concordance(Surv(...) ~ age, reverse = TRUE, timewt = "n/G2")
+    assert metrics.uno_concordance_index(y, X["age"]) == pytest.approx(
+        0.784593064, abs=1e-7
+    )
+
+
+def test_the_logrank_test_equals_scikit_survivals():
+    X, y = load_whas500()
+    groups = pd.cut(X["age"], [0, 60, 75, 120], labels=["young", "middle", "old"])
+    table = metrics.logrank_test(y, groups)
+    assert table.index.tolist() == ["young", "middle", "old"]
+    assert_allclose(
+        table[["statistic", "p_value"]].iloc[0], compare_survival(y, groups)
+    )
+    cox = CoxPHSurvivalAnalysis(ties="efron").fit(pd.get_dummies(groups).iloc[:, 1:], y)
+    assert_allclose(table["hazard_ratio"], [1, *np.exp(cox.coef_)], rtol=1e-6)
+
+
+@pytest.mark.parametrize("as_input", [pd.DataFrame.copy, np.array])
+def test_cross_validated_risks_are_recognised_after_sorting_and_cutting(
+    study, as_input
+):
+    risk = cross_val_risk(CoxRegression(), as_input(study.factors), study.y)
+    fixed = np.array(risk)
+    tests = [metrics.logrank_test(study.y, one > 0.5) for one in (risk, fixed)]
+    assert_allclose(2 * tests[0]["statistic"], tests[1]["statistic"])
+    wide, narrow = (
+        metrics.bootstrap_interval(
+            metrics.concordance_index, study.y, one, n_resamples=50, random_state=0
+        )
+        for one in (risk, fixed)
+    )
+    assert wide.high - wide.low == pytest.approx(2**0.5 * (narrow.high - narrow.low))

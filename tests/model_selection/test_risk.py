@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.metrics import cumulative_dynamic_auc
 
 from sklearn_omics import MultipleFactorAnalysis, join_blocks
 from sklearn_omics.datasets import make_multiomics
@@ -35,9 +36,9 @@ def test_the_main_job_on_liver(cohort, tmp_path):
     X, y = survival_target(X, data.clinical, time="os_days", event="os_event")
     model = make_pipeline(CohortAligner(), MultipleFactorAnalysis(5), CoxRegression())
     risk = cross_val_risk(model, X, y, cv=LeaveOneOut())
-    assert (
-        0.4 < SurvivalRocDisplay.from_predictions(y, risk, time=5 * 365).roc_auc < 0.9
-    )
+    area = SurvivalRocDisplay.from_predictions(y, risk[::-1], time=5 * 365).roc_auc
+    expected = cumulative_dynamic_auc(y, y, risk, 5 * 365)[0]
+    assert area == pytest.approx(expected.item(), abs=1e-3)
     joblib.dump(model.fit(X, y), tmp_path / "model.joblib")
     other = X.sample(frac=0.8, axis=1, random_state=0)
     predicted = joblib.load(tmp_path / "model.joblib").predict(other)
@@ -90,7 +91,7 @@ def test_the_tournament_recovers_the_order_of_a_lone_covariate():
     assert_allclose(risk, (data.risk.rank() - 1) / 13)
 
 
-def test_percentiles_do_not_depend_on_the_library_or_the_jobs(study):
+def test_risks_do_not_depend_on_the_library_or_the_jobs(study):
     ours = cross_val_risk(CoxRegression(), study.factors, study.y)
     assert_allclose(
         cross_val_risk(CoxPHSurvivalAnalysis(), study.factors, study.y), ours
