@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import combinations, permutations
+from itertools import combinations, groupby, permutations
 from typing import Any
 
 import numpy as np
@@ -38,8 +38,8 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
     Returns
     -------
     DataFrame of shape (n_samples, n_features)
-        Columns are named ``block:feature``; rows follow the first block. It is
-        float32 when all blocks are.
+        Columns are named ``block:feature``; rows follow the first block. A float32
+        block stays float32.
 
     Examples
     --------
@@ -63,8 +63,22 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
     ids = {name: unique_ids(frame, f"Block '{name}'") for name, frame in frames.items()}
     samples = _shared_samples(frames, ids, how)
     _report_unmatched(ids, samples)
+    index = _callers_labels(samples, [frame.index for frame in frames.values()])
     tables = {name: _read_block(name, frame) for name, frame in frames.items()}
+    # Neighbouring blocks of one precision share their memory, which is quick to slice.
+    runs = [
+        _side_by_side({name: tables[name] for name in names}, ids, samples).to_frame()
+        for _, names in groupby(tables, key=lambda name: tables[name].values.dtype)
+    ]
+    joined = runs[0] if len(runs) == 1 else pd.concat(runs, axis=1)
+    joined.index = index
+    return joined
 
+
+def _side_by_side(
+    tables: dict[str, Table], ids: dict[str, pd.Index], samples: pd.Index
+) -> Table:
+    """Put the rows of some blocks in the order of `samples`, with NaN where absent."""
     columns = [f"{name}:{column}" for name in tables for column in tables[name].names]
     dtype = np.result_type(*(table.values for table in tables.values()))
     values = np.full((len(samples), len(columns)), np.nan, dtype=dtype)
@@ -76,8 +90,7 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
         values[targets[kept], start : start + table.shape[1]] = table.values[kept]
         levels |= {start + column: found for column, found in table.levels.items()}
         start += table.shape[1]
-    index = _callers_labels(samples, [frame.index for frame in frames.values()])
-    return Table(values, np.array(columns, dtype=object), index, levels).to_frame()
+    return Table(values, np.array(columns, dtype=object), None, levels)
 
 
 def _as_frame(name: Any, block: Any) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from sklearn.model_selection import check_cv
 
 from sklearn_omics._core.blocks import as_list
 from sklearn_omics._core.classes import as_classes, outcome_kind
+from sklearn_omics._core.evaluating import evaluating
 from sklearn_omics._core.folds import EventStratifiedKFold, Split, stratum_codes
 from sklearn_omics._core.ids import has_ids
 from sklearn_omics._core.messages import preview
@@ -130,9 +131,10 @@ class Study:
     def naming_fold(
         self, number: int, test: NDArray, model: str = ""
     ) -> Iterator[None]:
-        """Say in which fold, counted from zero, an error arose."""
+        """Run the work of a fold, numbered from zero, and name it in any error."""
         try:
-            yield
+            with evaluating():
+                yield
         except Exception as error:
             held_out = preview(self.names(test), 3)
             where = f"model '{model}', " if model else ""

@@ -142,6 +142,10 @@ def bootstrap_interval(
     sizes = pd.Series(patient).groupby(category).nunique()
     n_informative = sizes.min() if needs_every_class else sizes.get(True, 0)
     low, high = _limits(np.array(draws), confidence_level, n_informative)
+    # A perfect order is perfect in every resample. At a true share p, so many
+    # independent pairs are all right with a chance of p^n, which gives an exact limit.
+    exact_low = ((1 - confidence_level) / 2) ** (1 / max(n_informative, 1))
+    low = np.where(np.equal(draws, 1).all(axis=0), exact_low, low)
     if inflation > 1:
         is_share = np.min(draws) >= 0 and np.max(draws) <= 1
         limits = estimate + np.sqrt(inflation) * (np.array([low, high]) - estimate)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,18 +13,20 @@ from scipy.special import ndtr, ndtri
 
 from sklearn_omics._core.blocks import select_columns
 from sklearn_omics._core.categories import one_hot
+from sklearn_omics._core.cohort import align_cohort
 from sklearn_omics._core.covariates import covariate_columns, declared_covariates
 from sklearn_omics._core.linalg import column_moments
 from sklearn_omics._core.patients import first_rows, mean_by_patient, unit_codes
 from sklearn_omics._core.study import Study
-from sklearn_omics._core.table import as_table
+from sklearn_omics._core.table import Table, as_table
+from sklearn_omics._core.training_scale import first_with_moments
 from sklearn_omics.metrics import (
     UndefinedMetricError,
     bootstrap_interval,
     survival_calibration,
 )
 from sklearn_omics.model_selection._judges import Judge, Prediction, judge_of
-from sklearn_omics.model_selection._platform import check_platform
+from sklearn_omics.preprocessing import CohortAligner
 
 Row = dict[str, Any]
 
@@ -54,8 +56,8 @@ def measure_cohort(
     for name, model in models.items():
         try:
             judge.check_model(model)
-            check_platform(model, study.X)
             predictions[name] = judge.predict(model, study.X)
+            _check_platform(model, study.X)
         except ValueError as error:
             raise ValueError(f"Model '{name}' refuses it. {error}") from error
     interval = partial(
@@ -77,6 +79,25 @@ def measure_cohort(
     first = first_rows(unit_codes(study.group, study.y))
     n_events = np.count_nonzero(judge.is_case(study.y[first]))
     return Measured(rows, study.group.max() + 1, n_events)
+
+
+def _check_platform(model: Any, X: Any) -> None:
+    """Refuse another scale on behalf of a model that has no CohortAligner."""
+    for visit, training in first_with_moments(model):
+        if not isinstance(visit.step, CohortAligner):
+            table = as_table(visit.reaching(X))
+            align_cohort(
+                table,
+                training,
+                standardize="training",
+                check_scale=True,
+                covariates=_covariates_of([model], table),
+            )
+
+
+def _covariates_of(models: Iterable[Any], table: Table) -> NDArray[np.intp]:
+    declared = [declared_covariates(model, table.names) for model in models]
+    return np.union1d(covariate_columns(table, ask=None), np.concatenate(declared))
 
 
 def _scores(
@@ -173,12 +194,7 @@ def _covariate_terms(
     """Encode the cohort's own covariates and strata, with gaps at their means."""
     table = as_table(study.X).named()
     if covariates is None:
-        declared = [
-            declared_covariates(model, table.names) for model in models.values()
-        ]
-        columns = np.union1d(
-            covariate_columns(table, ask=None), np.concatenate(declared)
-        )
+        columns = _covariates_of(models.values(), table)
     else:
         columns = select_columns(covariates, table, "covariates")
     terms = one_hot(table.take(columns))[0].values

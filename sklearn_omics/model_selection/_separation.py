@@ -114,7 +114,7 @@ def study_of_classes(X: Any, y: Any) -> Study:
     if sizes.min() < 2:
         raise ValueError(
             "Each class needs two samples or more, but "
-            f"'{classes.names[sizes.argmin()]}' has one. Merge it with another, or drop it."
+            f"'{classes.names[sizes.argmin()]}' has one. Merge it, or drop it."
         )
     return replace(study, y=classes.codes)
 

@@ -39,25 +39,32 @@ def find_endpoints(X: pd.DataFrame, clinical: pd.DataFrame, y: Outcome) -> list[
 
     The rows of both tables are those of `y`.
     """
-    features = _candidates(X, y)
-    other_times = _times_like(_candidates(clinical, y), y.time)
+    targets = np.column_stack(y)
+    other_times = _times_like(_candidates(clinical, targets), y.time)
+    came_first = [_came_first(time, y.time) for time in other_times.values()]
+    features = _candidates(X, np.column_stack([targets, *came_first]))
     times = _times_like(features, y.time)
     other_times |= times
     stems = {_stem(name) for name in times}
     found = []
     for name, values in features.items():
         status = _as_status(values)
-        if name in times or (status is not None and (
-            _stem(name) in stems
-            or _follows_status(name, status, y.event)
-            or any(_follows_time(status, time, y.time) for time in other_times.values())
-        )):
+        if name in times or (
+            status is not None
+            and (
+                _stem(name) in stems
+                or _follows_status(name, status, y.event)
+                or any(
+                    _follows_time(status, time, y.time) for time in other_times.values()
+                )
+            )
+        ):
             found.append(name)
     return found
 
 
-def _candidates(table: pd.DataFrame, y: Outcome) -> dict[str, NDArray]:
-    """Return as numbers the columns worth testing: of many, those nearest `y`."""
+def _candidates(table: pd.DataFrame, targets: NDArray) -> dict[str, NDArray]:
+    """Return as numbers the columns worth testing: of many, those like a target."""
     names = column_names(table.columns)
     is_numeric = np.array([dtype.kind in "fiub" for dtype in table.dtypes], dtype=bool)
     numeric = np.flatnonzero(is_numeric)
@@ -67,22 +74,21 @@ def _candidates(table: pd.DataFrame, y: Outcome) -> dict[str, NDArray]:
         values = numbers.astype(np.float64).to_numpy()
     columns = {
         names[numeric[position]]: values[:, position].astype(np.float64)
-        for position in _most_related(values, y)
+        for position in _most_related(values, targets)
     }
     for position in np.flatnonzero(~is_numeric)[-_MAX_CANDIDATES:]:
         columns[names[position]] = _text_as_numbers(table.iloc[:, position])
     return columns
 
 
-def _most_related(values: NDArray, y: Outcome) -> NDArray[np.intp]:
+def _most_related(values: NDArray, targets: NDArray) -> NDArray[np.intp]:
     if values.shape[1] <= _MAX_CANDIDATES or np.isinf(values).any():
         return np.arange(values.shape[1])[-_MAX_CANDIDATES:]
     moments = column_moments(values)
     scale = reciprocal(moments.std * np.sqrt(moments.observed))
-    products = Standardized(values, moments.mean, scale).transposed_dot(
-        np.column_stack(y)
-    )
-    return np.unique(np.argsort(-np.abs(products), axis=0)[: _MAX_CANDIDATES // 2])
+    products = Standardized(values, moments.mean, scale).transposed_dot(targets)
+    n_each = _MAX_CANDIDATES // targets.shape[1] + 1
+    return np.unique(np.argsort(-np.abs(products), axis=0)[:n_each])
 
 
 def _text_as_numbers(column: pd.Series) -> NDArray:
@@ -143,12 +149,16 @@ def _follows_status(name: str, status: NDArray, event: NDArray) -> bool:
 def _follows_time(status: NDArray, other_time: NDArray, time: NDArray) -> bool:
     """Say whether a status marks just the patients whose other endpoint came first."""
     known = ~np.isnan(status) & ~np.isnan(other_time)
-    came_first = other_time[known] < (1 - _UNIT_TOLERANCE) * time[known]
+    came_first = _came_first(other_time, time)[known]
     if not came_first.any():
         return False
     share_marked = status[known][came_first].mean()
     _, p_value = _association(status[known], came_first)
     return max(share_marked, 1 - share_marked) >= 0.9 and p_value < _BEYOND_CHANCE
+
+
+def _came_first(other_time: NDArray, time: NDArray) -> NDArray[np.bool_]:
+    return other_time < (1 - _UNIT_TOLERANCE) * time
 
 
 def _association(first: NDArray, second: NDArray) -> tuple[float, float]:

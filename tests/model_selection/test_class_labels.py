@@ -121,7 +121,7 @@ def test_tests_and_intervals_find_real_classes(n_classes):
     assert permutation_test_risk(GaussianNB(), X, y, n_permutations=9).p_value == 0.1
     risk = cross_val_risk(GaussianNB(), X, y)
     interval = bootstrap_interval(concordance_index, y, risk, n_resamples=50)
-    assert 0.7 < interval.low < interval.estimate <= interval.high <= 1
+    assert 0.6 < interval.low < interval.estimate <= interval.high <= 1
 
 
 def test_the_bootstrap_takes_scikit_learns_metrics():

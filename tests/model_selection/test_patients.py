@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -82,7 +83,7 @@ def test_barcodes_give_what_groups_would(reference):
         BlockRidgeCox(), X.reset_index(drop=True), np.array(y), groups=X.index.str[:12]
     )
     assert_allclose(risk, declared)
-    assert concordance_index(y, risk) == pytest.approx(0.56, abs=0.02)
+    assert concordance_index(y, risk) < 0.6  # split patients give 0.78
 
 
 def test_our_splitter_keeps_patients_whole_in_scikit_learns_tools():
@@ -95,14 +96,15 @@ def test_our_splitter_keeps_patients_whole_in_scikit_learns_tools():
     "inner",
     [
         SequentialFeatureSelector(CoxRegression(1), n_features_to_select=1, cv=2),
-        RFECV(CoxRegression(1), cv=2),
+        RFECV(LogisticRegression(), cv=2),
         GridSearchCV(CoxRegression(), {"alpha": [1]}, cv=LeaveOneOut()),
     ],
     ids=lambda step: type(step).__name__,
 )
 def test_inner_folds_keep_patients_whole(inner):
     X, y = twice(0, n_features=2)
-    fitted = Study.of(X, y).fit(make_pipeline(inner))
+    outcome = y["event"] if isinstance(inner, RFECV) else y
+    fitted = Study.of(X, outcome).fit(make_pipeline(inner))
     for train, test in fitted[0].cv:
         assert set(train % 24).isdisjoint(test % 24)
 

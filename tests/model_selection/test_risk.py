@@ -37,8 +37,8 @@ def test_the_main_job_on_liver(cohort, tmp_path):
     model = make_pipeline(CohortAligner(), MultipleFactorAnalysis(5), CoxRegression())
     risk = cross_val_risk(model, X, y, cv=LeaveOneOut())
     area = SurvivalRocDisplay.from_predictions(y, risk[::-1], time=5 * 365).roc_auc
-    expected = cumulative_dynamic_auc(y, y, risk, 5 * 365)[0]
-    assert area == pytest.approx(expected.item(), abs=1e-3)
+    y["time"] += 1e-3 * ~y["event"]  # scikit-survival censors first at a tie
+    assert area == pytest.approx(cumulative_dynamic_auc(y, y, risk, 5 * 365)[1])
     joblib.dump(model.fit(X, y), tmp_path / "model.joblib")
     other = X.sample(frac=0.8, axis=1, random_state=0)
     predicted = joblib.load(tmp_path / "model.joblib").predict(other)

@@ -30,7 +30,7 @@ def tables(ids):
     index = pd.Index(ids, name="patient")
     X = pd.DataFrame(rng.normal(size=(30, 2)), index, ["A", "B"])
     days = np.ceil(1000 * rng.exponential(np.exp(-X["A"])))
-    return X, pd.DataFrame({"days": days, "dead": rng.random(30) < 0.7})
+    return X, pd.DataFrame({"days": days, "dead": rng.random(30) < 0.7}, index)
 
 
 def shuffled(table):
