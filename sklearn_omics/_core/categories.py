@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.evaluating import is_evaluating
 from sklearn_omics._core.levels import Levels, level_key
 from sklearn_omics._core.linalg import column_moments
 from sklearn_omics._core.messages import preview, warn
@@ -97,7 +98,9 @@ def report_unseen(states: list[str], *, refuse: bool = False) -> None:
     remedy = "Check their spelling, or merge rare categories beforehand."
     if refuse:
         raise ValueError(f"{problem} {remedy}")
-    warn(f"{problem} They carry no information. {remedy}")
+    # A fold is part of one table, so a level that its training lacks is only rare.
+    if not is_evaluating():
+        warn(f"{problem} They carry no information. {remedy}")
 
 
 def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:

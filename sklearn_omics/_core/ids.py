@@ -38,7 +38,7 @@ def sample_labels(source: Any) -> pd.Index | None:
 
 
 def has_ids(source: Any) -> bool:
-    """Say whether the rows have labels other than their own numbers, in order."""
+    """Say whether the rows have labels other than pandas' own, unnamed numbering."""
     labels = sample_labels(source)
     return labels is not None and not _are_row_numbers(labels)
 
@@ -49,9 +49,7 @@ def is_numbered_beside(labels: pd.Index, other: pd.Index) -> bool:
     Row numbers do serve as labels between rows that were taken from one table. Patients
     numbered from one beside rows numbered from zero would all be off by one.
     """
-    if labels.name is not None or labels.dtype.kind != "i":
-        return False
-    if not _are_row_numbers(labels.sort_values()):
+    if labels.dtype.kind != "i" or not _are_row_numbers(labels.sort_values()):
         return False
     may_be_numbers = other.dtype.kind == "i" and other.name is None
     if may_be_numbers and (
@@ -204,7 +202,9 @@ def index_by_shared_ids(
 
 
 def _are_row_numbers(labels: pd.Index) -> bool:
-    return labels.dtype.kind == "i" and labels.equals(pd.RangeIndex(len(labels)))
+    if labels.name is not None or labels.dtype.kind != "i":
+        return False
+    return labels.equals(pd.RangeIndex(len(labels)))
 
 
 def _is_named_as_ids(name: Any, index_name: Any) -> bool:

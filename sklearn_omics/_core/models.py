@@ -109,6 +109,16 @@ def walk(model: Any, route: tuple[Any, ...] = ()) -> Iterator[Visit]:
         route = (*route, step)
 
 
+def first_with_moments(model: Any) -> Iterator[tuple[Visit, Moments]]:
+    """Yield the first step of each branch that keeps its input's means and SDs."""
+    found: list[Visit] = []
+    for visit in walk(model):
+        moments = training_moments(visit.step)
+        if moments is not None and not any(map(visit.follows, found)):
+            found.append(visit)
+            yield visit, moments
+
+
 def training_moments(step: Any) -> Moments | None:
     """Return the means and SDs of a step's input in training, if it keeps them."""
     from sklearn_omics._core import sklearn_steps

@@ -12,7 +12,7 @@ from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.cohort import at_training_depth
 from sklearn_omics._core.linalg import Moments, Standardized, reciprocal
 from sklearn_omics._core.messages import warn
-from sklearn_omics._core.models import Visit, flat_steps, training_moments, walk
+from sklearn_omics._core.models import first_with_moments, flat_steps, walk
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.predictions import (
     predict_risk,
@@ -169,12 +169,7 @@ def _distances_inside(model: Any, X: Any) -> tuple[NDArray, NDArray]:
     """Measure the rows at the first step of each branch that knows its training."""
     distance = np.full(len(X), np.nan)
     far = np.zeros(len(X), dtype=bool)
-    measured: list[Visit] = []
-    for visit in walk(model):
-        training = training_moments(visit.step)
-        if training is None or any(map(visit.follows, measured)):
-            continue
-        measured.append(visit)
+    for visit, training in first_with_moments(model):
         step_distance, step_far = _distances(as_table(visit.reaching(X)), training, [])
         distance = np.fmax(distance, step_distance)
         far |= step_far

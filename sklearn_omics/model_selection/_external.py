@@ -16,10 +16,10 @@ from sklearn_omics._core.categories import one_hot
 from sklearn_omics._core.cohort import align_cohort
 from sklearn_omics._core.covariates import covariate_columns, declared_covariates
 from sklearn_omics._core.linalg import column_moments
+from sklearn_omics._core.models import first_with_moments
 from sklearn_omics._core.patients import first_rows, mean_by_patient, unit_codes
 from sklearn_omics._core.study import Study
 from sklearn_omics._core.table import Table, as_table
-from sklearn_omics._core.training_scale import first_with_moments
 from sklearn_omics.metrics import (
     UndefinedMetricError,
     bootstrap_interval,

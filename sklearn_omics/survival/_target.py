@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import as_list, bare_names
 from sklearn_omics._core.ids import (
-    has_ids,
     index_by_shared_ids,
+    is_numbered_beside,
     only_row_numbers,
     rows_for,
     sample_labels,
@@ -160,7 +160,7 @@ def _match_tables(
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):
         X = index_by_shared_ids(X, clinical, "X", spare=outcome_columns)
-        if not has_ids(X) and has_ids(clinical) and clinical.index.dtype.kind != "i":
+        if is_numbered_beside(X.index, clinical.index):
             raise only_row_numbers("X", clinical.index)
     return X, rows_for(clinical, X, "the clinical table", spare=outcome_columns)
 

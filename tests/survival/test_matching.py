@@ -12,7 +12,7 @@ from sklearn.model_selection import permutation_test_score, train_test_split
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 from sklearn_omics import join_blocks
-from sklearn_omics.metrics import concordance_index, logrank_test
+from sklearn_omics.metrics import concordance_index, concordance_scorer, logrank_test
 from sklearn_omics.model_selection import cross_val_risk
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression, survival_target
 
@@ -149,7 +149,8 @@ def test_fitting_refuses_another_order_and_never_undoes_a_shuffle():
             call(shuffled(X), y)
     with pytest.raises(ValueError, match=r"np\.array\(y\)"):
         cross_val_risk(model, shuffled(X), y)
-    *_, p_value = permutation_test_score(model, X, np.array(y), cv=2, n_permutations=9)
+    options = {"cv": 2, "n_permutations": 9, "scoring": concordance_scorer}
+    *_, p_value = permutation_test_score(model, X, np.array(y), **options)
     assert p_value == 0.1
 
 
