@@ -96,32 +96,37 @@ def refuse_rescaled(table: Table, columns: Any) -> None:
 
 def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
     """Refuse the observed values of a covariate if they are in another unit."""
-    if not is_probing() and _unit_differs(values, mean, std):
-        raise ValueError(
-            f"Covariate '{name}' is in another unit than in training: it is about "
-            f"{np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g}). "
-            "Covariates are never rescaled, so convert it to the unit of training."
-        )
-
-
-def _unit_differs(values: NDArray, mean: float, std: float) -> bool:
     # A zero is the same in every unit, and often stands for a missing value.
     sizes = np.abs(values[values != 0])
-    if not len(sizes):
-        return False
+    if is_probing() or not len(sizes):
+        return
+    # Ratios mean little for signed values, or for those that span magnitudes.
+    ratio = float(np.median(sizes)) / mean if std < _MODERATE * mean else 1.0
+    is_narrow = std < _NARROW * mean
     several = len(values) >= _MIN_MEDIAN
-    if several and abs(np.median(values) - mean) > _FAR_SDS * std:
-        return True
-    if std >= _MODERATE * mean:  # Ratios mean little where values span magnitudes.
-        return False
-    ratio = np.median(sizes) / mean
     gross = 50 if several else 100
-    if std < _NARROW * mean and not 1 / gross < ratio < gross:
-        return True
-    if len(values) < _MIN_COHORT or 1 / 4 < ratio < 4:
-        return False
+    shifted = several and abs(np.median(values) - mean) > _FAR_SDS * std
+    far = shifted or (is_narrow and not 1 / gross < ratio < gross)
     # A unit multiplies the level and the spread alike. Children's ages do not.
-    return bool(1 / 2 < values.std() / std / ratio < 2)
+    multiplied = (
+        len(values) >= _MIN_COHORT
+        and not 1 / 4 < ratio < 4
+        and 1 / 2 < values.std() / std / ratio < 2
+    )
+    if not (far or multiplied):
+        return
+    found = (
+        f"it is about {np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g})"
+    )
+    remedy = "Covariates are never rescaled, so convert it to the unit of training."
+    # The lowest fold of a table that is sorted by this column also looks divided.
+    if far or ratio > 1 or (is_narrow and ratio < 1 / 8):
+        raise ValueError(
+            f"Covariate '{name}' is in another unit than in training: {found}. {remedy}"
+        )
+    warn(
+        f"Covariate '{name}' may be in another unit than in training: {found}. {remedy}"
+    )
 
 
 def _check_empty(name: str, n_samples: int, training: CovariateSummary) -> None:

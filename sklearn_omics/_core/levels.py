@@ -82,7 +82,7 @@ def encode_text(frame: pd.DataFrame, names: NDArray) -> tuple[NDArray, Levels]:
     values = np.empty(frame.shape, order="F")
     levels: Levels = {}
     for columns, used in groups:
-        n_words = np.count_nonzero(is_word[used])
+        n_words = int(np.count_nonzero(is_word[used]))
         may_be_classes = n_numbered <= _MAX_NUMBERED_COLUMNS
         if not n_words and not (may_be_classes and _are_class_numbers(labels[used])):
             values[:, columns] = numbers[codes[columns]].T

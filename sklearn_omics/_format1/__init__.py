@@ -11,6 +11,6 @@ from sklearn_omics._core.saving import MIGRATIONS
 from sklearn_omics._format1.layout import OldModuleFinder
 from sklearn_omics._format1.migrate import migrate
 
-# Pickle imports sklearn_omics, and with it this module, before any module that it names.
+# Pickle imports sklearn_omics, and so this module, before any module that it names.
 sys.meta_path.insert(0, OldModuleFinder())
 MIGRATIONS[1] = migrate

@@ -148,7 +148,7 @@ def test_gene_names_match_in_their_other_spellings():
         "e:ENSG00000141510.16",
         "e:MYC|4609",
         "e:DDR1 /// MIR4640",
-        "e:?|10",
+        "e:?|1",
         "e:7",
     ]
     matcher = GeneMatcher(np.array(names, dtype=object))
