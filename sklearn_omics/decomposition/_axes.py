@@ -14,8 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 
 from sklearn_omics._core.linalg import (
+    RANK_TOLERANCE,
     Standardized,
     reciprocal,
     spectrum,
@@ -123,6 +125,15 @@ def shortened_together(matrices: list[Standardized]) -> list[Standardized]:
         return matrices
     whole = Standardized.of(np.hstack([matrix.dense() for matrix in matrices]))
     return split_with_fewest_rows(whole, np.split(np.arange(bounds[-1]), bounds[:-1]))
+
+
+def leading_axes(gram: NDArray, count: int) -> tuple[NDArray, NDArray]:
+    """Return what `spectrum` does, but only the first few, which is quicker."""
+    size = len(gram)
+    wanted = max(size - count, 0), size - 1
+    eigenvalues, vectors = eigh(gram, subset_by_index=wanted, check_finite=False)
+    rank = np.count_nonzero(eigenvalues > RANK_TOLERANCE * eigenvalues[-1])
+    return eigenvalues[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 
 def _dual(eigenvalues: NDArray, vectors: NDArray, n_components: int) -> NDArray:

@@ -216,8 +216,10 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         return MFATables(
             blocks,
             self._shares(table),
-            pd.Series(self.eigenvalues_, self._component_names()),
-            pd.Series(weights, table.samples),
+            eigenvalues=self.eigenvalues_,
+            axes=pd.Index(self._component_names(), dtype=object),
+            weights=weights,
+            samples=table.samples,
         )
 
     def project_gene_sets(

@@ -14,11 +14,10 @@ from sklearn_omics._core.linalg import (
     Standardized,
     column_moments,
     reciprocal,
-    spectrum,
     sum_signs,
 )
 from sklearn_omics.decomposition._absent import complete_blocks
-from sklearn_omics.decomposition._axes import shortened_together
+from sklearn_omics.decomposition._axes import leading_axes, shortened_together
 from sklearn_omics.decomposition._completion import on_rows
 from sklearn_omics.decomposition._mfa._blocks import BlockData
 from sklearn_omics.decomposition._v_tests import (
@@ -32,7 +31,7 @@ from sklearn_omics.decomposition._v_tests import (
 class _Categories(NamedTuple):
     """The categories that some sample has."""
 
-    names: NDArray
+    names: pd.Index
     averaging: NDArray  # categories x samples: takes each one's weighted mean
     frequencies: NDArray
 
@@ -51,10 +50,14 @@ class MFATables:
         The standardised blocks, by name.
     shares : ndarray of shape (n_active_blocks, n_samples, n_components)
         Each active block's part of the scores.
-    eigenvalues : Series
-        The variance of each axis, by name.
-    sample_weight : Series
-        Each sample's share of the weight, by id.
+    eigenvalues : ndarray of shape (n_components,)
+        The variance of each axis.
+    axes : Index
+        The names of the axes.
+    weights : ndarray of shape (n_samples,)
+        Each sample's share of the weight.
+    samples : Index
+        The ids of the samples.
 
     Examples
     --------
@@ -70,8 +73,11 @@ class MFATables:
         self,
         blocks: dict[str, BlockData],
         shares: NDArray,
-        eigenvalues: pd.Series,
-        sample_weight: pd.Series,
+        *,
+        eigenvalues: NDArray,
+        axes: pd.Index,
+        weights: NDArray,
+        samples: pd.Index,
     ) -> None:
         self._blocks = blocks
         self._active = {
@@ -79,12 +85,14 @@ class MFATables:
             for name, block in blocks.items()
             if block.score_weights is not None
         }
+        self._block_names = pd.Index(list(blocks), dtype=object)
+        self._active_names = self._block_names[: len(self._active)]
         self._partial = len(shares) * shares
         self._scores = shares.sum(axis=0)
-        self._axes = eigenvalues.index
-        self._eigenvalues = eigenvalues.to_numpy()
-        self._samples = sample_weight.index
-        self._weights = sample_weight.to_numpy()
+        self._axes = axes
+        self._eigenvalues = eigenvalues
+        self._samples = samples
+        self._weights = weights
 
     def __repr__(self) -> str:
         tables = ", ".join(name for name in dir(type(self)) if name[0] != "_")
@@ -93,7 +101,7 @@ class MFATables:
     @cached_property
     def row_coordinates(self) -> pd.DataFrame:
         """The scores."""
-        return self._table(self._scores, self._samples)
+        return self._table(self._scores.copy(), self._samples)
 
     @cached_property
     def row_contributions(self) -> pd.DataFrame:
@@ -161,13 +169,13 @@ class MFATables:
     @cached_property
     def block_coordinates(self) -> pd.DataFrame:
         """How strongly each block carries each axis, from 0 to 1."""
-        return self._table(self._block_coordinates, list(self._blocks))
+        return self._table(self._block_coordinates.copy(), self._block_names)
 
     @cached_property
     def block_contributions(self) -> pd.DataFrame:
         """Each active block's part in an axis."""
         coordinates = self._block_coordinates[: len(self._active)]
-        return self._table(100 * coordinates / self._eigenvalues, list(self._active))
+        return self._table(100 * coordinates / self._eigenvalues, self._active_names)
 
     @cached_property
     def block_cos2(self) -> pd.DataFrame:
@@ -180,7 +188,7 @@ class MFATables:
         covariances = self._weights @ (self._partial * self._scores)
         variances = self._weights @ self._partial**2
         variances *= self._weights @ self._scores**2
-        return self._table(covariances * reciprocal(variances**0.5), list(self._active))
+        return self._table(covariances * reciprocal(variances**0.5), self._active_names)
 
     @cached_property
     def lg(self) -> pd.DataFrame:
@@ -331,16 +339,24 @@ class MFATables:
     def _own_axes(self) -> tuple[pd.DataFrame, NDArray]:
         """The correlations of the blocks' own axes, and those axes' eigenvalues."""
         matrices, axes = self._short
-        n_axes = len(self._axes)
-        correlations = {}
+        correlations = []
         sizes = []
         for name, gram in self._grams.items():
-            eigenvalues, vectors = spectrum(gram)
-            vectors = vectors[:, :n_axes]
+            eigenvalues, vectors = leading_axes(gram, len(self._axes))
             vectors = vectors * sum_signs(matrices[name].transposed_dot(vectors))
-            correlations[name] = self._table(vectors.T @ axes, None)
-            sizes.append(eigenvalues[:n_axes])
-        return pd.concat(correlations, names=["block", "axis"]), np.concatenate(sizes)
+            correlations.append(vectors.T @ axes)
+            sizes.append(eigenvalues)
+        counts = [len(eigenvalues) for eigenvalues in sizes]
+        index = pd.MultiIndex(
+            levels=[self._block_names, pd.RangeIndex(max(counts))],
+            codes=[
+                np.arange(len(counts)).repeat(counts),
+                np.concatenate([np.arange(count) for count in counts]),
+            ],
+            names=["block", "axis"],
+            verify_integrity=False,
+        )
+        return self._table(np.vstack(correlations), index), np.concatenate(sizes)
 
     @cached_property
     def _categories(self) -> _Categories:
@@ -353,22 +369,29 @@ class MFATables:
         frequencies = weights.sum(axis=1)
         seen = frequencies > 0
         averaging = weights[seen] / frequencies[seen, None]
-        return _Categories(names[seen], averaging, frequencies[seen])
+        return _Categories(pd.Index(names[seen], dtype=object), averaging, frequencies[seen])
 
-    def _table(self, values: NDArray, index: object) -> pd.DataFrame:
-        return pd.DataFrame(values, index, self._axes)
+    def _table(self, values: NDArray, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(values, index, self._axes, copy=False)
 
-    def _partial_table(self, points: NDArray, rows: object, noun: str) -> pd.DataFrame:
-        index = pd.MultiIndex.from_product(
-            [rows, list(self._active)], names=[noun, "block"]
+    def _partial_table(self, points: NDArray, rows: pd.Index, noun: str) -> pd.DataFrame:
+        n_blocks, n_rows, n_axes = points.shape
+        # MultiIndex.from_product takes longer than a small fit.
+        codes, labels = (np.arange(n_rows), rows) if rows.is_unique else rows.factorize()
+        index = pd.MultiIndex(
+            levels=[labels, self._active_names],
+            codes=[codes.repeat(n_blocks), np.tile(np.arange(n_blocks), n_rows)],
+            names=[noun, "block"],
+            verify_integrity=False,
         )
-        return self._table(points.swapaxes(0, 1).reshape(-1, len(self._axes)), index)
+        return self._table(points.swapaxes(0, 1).reshape(-1, n_axes).copy(), index)
 
     def _by_term(self, values: dict[str, NDArray], categories: bool) -> pd.DataFrame:
         blocks = [self._blocks[name] for name in values]
         wanted = np.concatenate([block.is_category for block in blocks]) == categories
-        names = np.concatenate([block.names for block in blocks])
-        return self._table(np.vstack(list(values.values()))[wanted], names[wanted])
+        names = np.concatenate([block.names for block in blocks])[wanted]
+        cells = np.vstack(list(values.values()))[wanted]
+        return self._table(cells, pd.Index(names, dtype=object))
 
 
 def _centred_on_present(block: BlockData) -> Standardized:

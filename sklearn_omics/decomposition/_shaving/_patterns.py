@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
 from sklearn_omics._core.linalg import RANK_TOLERANCE, reciprocal, spectrum
+from sklearn_omics.decomposition._axes import leading_axes
 from sklearn_omics.decomposition._shaving._gsvd import diagonalize
 
 _MIN_SAMPLES_FOR_LANCZOS = 150
@@ -39,7 +39,7 @@ def choose_pattern(
     total = sum(grams[1:], grams[0])
     if total.trace() < 1e-10:
         return None
-    squares, patterns, _ = diagonalize(grams[0], *_leading_axes(total, rank, previous))
+    squares, patterns, _ = diagonalize(grams[0], *_strongest_dimensions(total, rank, previous))
     angles = np.arcsin(np.sqrt(squares)) - np.pi / 4
     lengths = np.linalg.norm(patterns, axis=0)
     patterns /= lengths
@@ -59,20 +59,17 @@ def choose_pattern(
     return Choice(pattern, float(angles[best]), [pattern] * len(grams))
 
 
-def _leading_axes(
+def _strongest_dimensions(
     gram: NDArray, rank: int | None, previous: NDArray | None
 ) -> tuple[NDArray, NDArray]:
     size = len(gram)
     if rank is None or rank >= size:
         return spectrum(gram)
-    if size >= max(_MIN_SAMPLES_FOR_LANCZOS, 20 * rank) and previous is not None:
-        # The ripple keeps the start from being orthogonal to any of the axes.
-        start = previous + 0.01 * np.sin(np.arange(size))
-        eigenvalues, axes = eigsh(gram, rank, v0=start)
-    else:
-        eigenvalues, axes = eigh(
-            gram, subset_by_index=(size - rank, size - 1), check_finite=False
-        )
+    if previous is None or size < max(_MIN_SAMPLES_FOR_LANCZOS, 20 * rank):
+        return leading_axes(gram, rank)
+    # The ripple keeps the start from being orthogonal to any of the axes.
+    start = previous + 0.01 * np.sin(np.arange(size))
+    eigenvalues, axes = eigsh(gram, rank, v0=start)
     positive = eigenvalues > RANK_TOLERANCE * eigenvalues.max()
     return eigenvalues[positive], axes[:, positive]
 
