@@ -64,13 +64,14 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
     max_components : int, default=50
         The most that ``"auto"`` may keep; it never passes two thirds of the samples.
     n_init : int, default=1
-        Number of starts. The one with the highest bound is kept.
+        Number of starts. The one with the highest bound is kept. A start that arrives
+        at the first one's signatures, with correlations over 0.995, stops there.
     max_iter : int, default=500
         The most iterations of each.
     tol : float, default=5e-5
         Stop when five iterations raise the bound by less than this for each loading.
     n_jobs : int, default=None
-        Starts to run at once, through joblib.
+        Starts to run at once after the first, through joblib.
     verbose : bool, default=False
         Show progress.
     random_state : int, RandomState or Generator, default=None
@@ -377,15 +378,17 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
             find_subspace(values, max_components),
             max_iter=self.max_iter,
             tol=self.tol,
-            verbose=self.verbose and self.n_init == 1,
         )
-        solutions = parallel_map(
-            solve,
-            draw_seeds(self.random_state, self.n_init),
-            n_jobs=self.n_jobs,
-            label="Starts",
-            verbose=self.verbose and self.n_init > 1,
-        )
+        first_seed, *other_seeds = draw_seeds(self.random_state, self.n_init)
+        solutions = [solve(first_seed, verbose=self.verbose)]
+        if other_seeds:
+            solutions += parallel_map(
+                partial(solve, known=solutions[0].signatures),
+                other_seeds,
+                n_jobs=self.n_jobs,
+                label="Starts",
+                verbose=self.verbose,
+            )
         solutions.sort(key=lambda solution: -solution.bounds[-1])
         if not solutions[0].converged:
             warn(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import Standardized, spectrum, with_fewest_rows
+from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics._core.parallel import progress
 from sklearn_omics.decomposition._ica._start import Subspace, mean_weights, rotate
 from sklearn_omics.decomposition._ica._updates import (
@@ -20,6 +21,7 @@ from sklearn_omics.decomposition._ica._updates import (
 
 _WINDOW = 5  # iterations over which the gain is judged
 _PRUNE_EVERY = 10
+_SAME_SIGNATURE = 0.995  # a correlation
 
 
 class ICASolution(NamedTuple):
@@ -44,11 +46,13 @@ def solve_ica(
     *,
     max_iter: int,
     tol: float,
-    verbose: bool,
+    verbose: bool = False,
+    known: NDArray | None = None,
 ) -> ICASolution:
     """Raise the bound from one random rotation of the subspace.
 
     The `gaps` of `values` hold first guesses. `_updates` has the model and the bound.
+    The fit stops early if it reaches the `known` signatures of another start.
     """
     problem = Problem(values.copy() if len(gaps[0]) else values, gaps)
     sources = rotate(subspace.sources, np.random.default_rng(seed))
@@ -82,9 +86,17 @@ def solve_ica(
                 streak = 0
                 converged = False
             problem.fill(posterior.state)
+        if known is not None and iteration % 2 == 0:
+            converged |= _are_same(posterior.sources, known)
         if converged:
             break
     return _summarize(problem, posterior.state, bounds, converged)
+
+
+def _are_same(sources: NDArray, known: NDArray) -> bool:
+    if len(sources) != len(known) or not len(known):
+        return False
+    return bool(matched_correlations(known, sources).min() > _SAME_SIGNATURE)
 
 
 def _prune(problem: Problem, posterior: Posterior, weakest: bool) -> Posterior | None:
