@@ -1,21 +1,17 @@
 """Variational ICA, Cyber-T and SAM."""
 
 import os
-import subprocess
-import sys
-import tempfile
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from picard import Picard
 from sklearn.decomposition import FastICA
 
+from benchmarks.bench_decomposition import agreement, most_variable
 from benchmarks.harness import Row, r_seconds, race, seconds, timed
 from benchmarks.peers import mofa
 from sklearn_omics import EnsembleICA
-from sklearn_omics._core.matching import matched_correlations
-from sklearn_omics.datasets import load_cohort, make_independent_signatures
+from sklearn_omics.datasets import make_independent_signatures
 from sklearn_omics.feature_selection import cyber_t_test, sam_test
 from tests.decomposition.recovery import amount_coverage, separation_errors
 from tests.feature_selection.test_differential import (
@@ -26,28 +22,10 @@ from tests.feature_selection.test_differential import (
 
 SEEDS = range(1000, 1020)
 ERRORS = ("signature error", "amount error", "denoising error")
-STABILIZED = """
-import sys, time, numpy
-from sica.base import StabilizedICA
-X, times = numpy.load(sys.argv[1]), []
-for _ in range(2):
-    start = time.process_time()
-    StabilizedICA(int(sys.argv[2]), n_runs=100, n_jobs=1).fit(X)
-    times.append(time.process_time() - start)
-print(min(times))
-"""
 
 
 def centred(X):
     return (X - X.mean()).to_numpy()
-
-
-def stabilized_ica_seconds(X, n_components):
-    """Time it in the Python that SICA_PYTHON names: it needs scikit-learn 1.3."""
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "X.npy"), centred(X))
-        command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]
-        return float(subprocess.check_output([*command, path, str(n_components)]))
 
 
 def speed():
@@ -57,7 +35,6 @@ def speed():
         X, count = data.X, data.amounts.shape[1]
         what = "ICA, {} x {:,}".format(*X.shape)
         ours = seconds(lambda X=X: EnsembleICA(random_state=0).fit(X))
-        yield race(what, ours, {"stabilized-ica": stabilized_ica_seconds(X, count)}, 3)
         yield race(
             what, ours, {"mofapy2": timed(lambda X=X, k=count: mofa(X, k))[1]}, 15
         )
@@ -113,21 +90,13 @@ def comparison(what, ours, peers, targets):
         yield Row(f"{what}: times lower {error}", ratio, f">= {target}", detail)
 
 
-def agreement(signatures):
-    return np.mean(
-        [matched_correlations(*pair).mean() for pair in combinations(signatures, 2)]
-    )
-
-
 def real_cohorts():
     for name, block in [
         ("colon_alon", "expression"),
         ("liver_tumour_normal", "expression"),
         ("endometrium_cptac", "protein"),
     ]:
-        X = load_cohort(name)[block].dropna(axis=1)
-        X = np.log2(X) if name == "colon_alon" else X
-        X = X[X.var().nlargest(3000).index]
+        X = most_variable(name, block)
         fits = [EnsembleICA(random_state=seed).fit(X) for seed in SEEDS[:4]]
         count = fits[0].n_components_
         ours = agreement([fit.components_ for fit in fits])

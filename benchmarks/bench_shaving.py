@@ -79,7 +79,12 @@ def similarity(seeds, **options):
             for noise in range(6)
         ]
         model = WaveletGSVDShaving(
-            n_features_to_select=75, center=False, angle="min", rank="full", **options
+            n_features_to_select=75,
+            center=False,
+            angle="min",
+            rank="full",
+            positions=cohorts[0].positions.assign(chromosome=1, position=range(1500)),
+            **options,
         )
         clean, *noisy = (model.fit(data.X).support_.reshape(2, -1) for data in cohorts)
         shares += [list(map(percentage_similarity, clean, kept)) for kept in noisy]
@@ -117,16 +122,6 @@ def quality():
 
     seeds, blocks = range(1000, 1200), ("expression", "copy number")
     shuffled = recall(seeds, shuffle=True) - recall(seeds, shuffle=True, denoise=False)
-    many = range(1000, 2000)
-    for block, ours, plain, least in zip(
-        blocks, recall(many), recall(many, denoise=False), (0.9, 0.95), strict=True
-    ):
-        yield Row(
-            f"Recall in {block}, 1,000 cohorts",
-            ours,
-            f">= {least}",
-            f"plain shaving {plain:.3f}",
-        )
     yield Row(
         "Columns shuffled: recall lost against plain shaving",
         -shuffled.min(),

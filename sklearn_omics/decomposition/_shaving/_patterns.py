@@ -80,7 +80,7 @@ def _evenly_shared(grams: list[NDArray], pattern: NDArray) -> Choice:
     Real blocks seldom have a generalised singular vector at an angle of zero, and
     shaving along the nearest one drifts to whichever block is stronger. So each block
     keeps the features that follow the other block's view, which makes the views agree,
-    and the pattern is the blend of the views that is most equally strong in both.
+    and the pattern is the blend of the views that is equally strong in both.
     """
     views = np.array([gram @ pattern for gram in grams])
     views *= reciprocal(np.linalg.norm(views, axis=1))[:, None]
@@ -88,7 +88,8 @@ def _evenly_shared(grams: list[NDArray], pattern: NDArray) -> Choice:
         return Choice(
             pattern, np.pi / 4 if views[0].any() else -np.pi / 4, [pattern] * 2
         )
-    mixes = np.linspace([0, 1], [1, 0], 201)
+    # A block can be the stronger even in the other's view, so go a little past both.
+    mixes = np.linspace([-0.5, 1.5], [1.5, -0.5], 2001)
     first, second = (
         np.sqrt(np.vecdot(mixes @ (views @ gram @ views.T), mixes).clip(0))
         for gram in grams

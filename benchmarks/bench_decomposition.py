@@ -1,0 +1,253 @@
+"""The decompositions at equal work, and with gaps, absent blocks and wild samples."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import ShuffleSplit
+
+from benchmarks.harness import Row, r_seconds, race, seconds, timed
+from sklearn_omics import (
+    EnsembleICA,
+    MCASupplementary,
+    MultipleFactorAnalysis,
+    SparseFactorModel,
+    WaveletGSVDShaving,
+    join_blocks,
+)
+from sklearn_omics._core.matching import matched_correlations
+from sklearn_omics.datasets import (
+    load_cohort,
+    make_independent_signatures,
+    make_multiomics,
+)
+from sklearn_omics.interpret import variance_explained
+from tests.decomposition.recovery import one_factor_in_three_blocks
+from tests.decomposition.test_shaving import WILD, recall
+
+BLOCKS = {
+    "breast_diablo": ["expression", "mirna", "protein"],
+    "breast_jive": ["expression", "methylation", "mirna", "mutations"],
+    "melanoma_tcga": ["expression", "copy_number"],
+    "liver_tcga": ["expression", "copy_number"],
+    "breast_tcga": ["expression", "copy_number"],
+    "breast_pollack": ["expression", "cgh"],
+}
+DECOMPOSITIONS = [
+    MultipleFactorAnalysis(),
+    MCASupplementary(),
+    WaveletGSVDShaving(),
+    EnsembleICA(random_state=0),
+    SparseFactorModel(random_state=0),
+]
+STABILIZED = """
+import sys, time, numpy
+from sica.base import StabilizedICA
+X, count, n_runs = numpy.load(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+fits, times = [], []
+for seed in range(2):
+    numpy.random.seed(seed)
+    start = time.process_time()
+    fits.append(StabilizedICA(count, n_runs=n_runs, n_jobs=1).fit(X).S_)
+    times.append(time.process_time() - start)
+numpy.save(sys.argv[1], fits)
+print(min(times))
+"""
+
+
+def agreement(signatures):
+    return np.mean(
+        [matched_correlations(*pair).mean() for pair in combinations(signatures, 2)]
+    )
+
+
+def stabilized_ica(X, n_components, n_runs):
+    """Return its time, and the agreement between two seeds.
+
+    It runs in the Python that SICA_PYTHON names, since it needs scikit-learn 1.3.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "X.npy"), (X - X.mean()).to_numpy())
+        command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]
+        arguments = [path, str(n_components), str(n_runs)]
+        elapsed = float(subprocess.check_output([*command, *arguments]))
+        return elapsed, agreement(np.load(path))
+
+
+def most_variable(name, block="expression"):
+    X = load_cohort(name)[block].dropna(axis=1)
+    X = np.log2(X) if name == "colon_alon" else X
+    return X[X.var().nlargest(3000).index]
+
+
+def stability_speed():
+    """Race fits that both say how stable each signature is."""
+    small = make_independent_signatures(random_state=1000).X
+    for name, X, n_init, n_runs in [
+        ("simulated 31 x 2,112", small, 10, 100),
+        ("simulated 31 x 2,112", small, 2, 10),
+        ("colon_alon", most_variable("colon_alon"), 2, 30),
+        ("liver_tumour_normal", most_variable("liver_tumour_normal"), 2, 30),
+    ]:
+        models = [
+            EnsembleICA(n_init=n_init, random_state=seed) for seed in (1000, 1001)
+        ]
+        ours = min(timed(lambda model=model, X=X: model.fit(X))[1] for model in models)
+        peer, theirs = stabilized_ica(X, models[0].n_components_, n_runs)
+        what = f"ICA with stability_, {name}, {n_init} starts"
+        row = race(what, ours, {f"stabilized-ica with {n_runs} runs": peer}, 2)
+        between = agreement([model.components_ for model in models])
+        detail = f"{row.detail}; agreement of seeds {between:.2f} against {theirs:.2f}"
+        yield row._replace(detail=detail)
+
+
+def main_tables(X):
+    """Fit an MFA, and make the tables that ade4's fit returns too."""
+    tables = MultipleFactorAnalysis(5).fit(X).tables(X)
+    return (
+        tables.row_coordinates,
+        tables.partial_points,
+        tables.feature_correlations,
+        tables.block_coordinates,
+        tables.partial_axes,
+    )
+
+
+def tables_speed():
+    for n_samples, width, target in [(43, 216, 8), (200, 10_000, 20)]:
+        widths = {"expr": width, "cna": width}
+        X = make_multiomics(n_samples, n_features=widths, n_factors=5, random_state=7).X
+        peer = r_seconds(
+            "library(ade4); X <- as.data.frame(X)",
+            f"mfa(ktab.data.frame(as.data.frame(scalewt(X)), c({width}, {width})), "
+            "scannf=FALSE, nf=5)",
+            X=X,
+        )
+        what = "MFA with its five main tables, {:,} x {:,}".format(*X.shape)
+        yield race(what, seconds(lambda X=X: main_tables(X)), {"ade4": peer}, target)
+
+
+def speed():
+    yield from tables_speed()
+    yield from stability_speed()
+
+
+def joined(name):
+    data = load_cohort(name)
+    return join_blocks({block: data[block] for block in BLOCKS[name]})
+
+
+def gap_errors(model, X, n_splits=20):
+    """Give each split's relative score error with 10% gaps: ours, and mean filling's.
+
+    Only the held-out rows that are complete count. States are filled with their median.
+    """
+    is_mca = isinstance(model, MCASupplementary)
+    if is_mca:
+        X = np.sign(((X - X.mean()) / X.std() / 2).round())
+    rng = np.random.default_rng(1000)
+    errors = []
+    for train, test in ShuffleSplit(n_splits, test_size=0.2, random_state=1000).split(
+        X
+    ):
+        training = X.iloc[train]
+        new = X.iloc[test]
+        new = new[new.notna().all(axis=1)]
+        complete = model.fit(training).transform(new)
+        gaps = rng.random(new.shape) < 0.1
+        typical = training.median().round() if is_mca else training.mean()
+        filled = new.mask(gaps, np.broadcast_to(typical, new.shape))
+        errors.append(
+            [
+                np.square(model.transform(rows) - complete).sum()
+                / np.square(complete).sum()
+                for rows in (new.mask(gaps), filled)
+            ]
+        )
+    return np.array(errors).T
+
+
+def gaps():
+    for name in ("breast_diablo", "breast_jive", "melanoma_tcga"):
+        X = joined(name)
+        for model in DECOMPOSITIONS:
+            ours, filled = gap_errors(model, X)
+            yield Row(
+                f"10% gaps, {name}, {type(model).__name__}: error over mean filling's, "
+                "worst of 20 splits",
+                (ours / filled).max(),
+                "<= 1",
+                f"mean error {ours.mean():.2g}; mean filling {filled.mean():.2g}",
+            )
+
+
+def absent_block():
+    shares = []
+    spreads = []
+    for seed in range(1000, 1020):
+        X, _ = one_factor_in_three_blocks(seed)
+        X.iloc[:140, 200:] = np.nan
+        mfa = MultipleFactorAnalysis(2).fit(X)
+        shares.append(mfa.explained_variance_ratio_[1])
+        r2 = variance_explained(mfa, X).query("component == 'mfa0'")["r2"]
+        spreads.append(np.ptp(r2))
+    what = "MFA, a block absent in 70%, 20 cohorts"
+    yield Row(f"{what}: largest share of a false axis", max(shares), "<= 0.03")
+    yield Row(
+        f"{what}: mean range of equal blocks' R²",
+        np.mean(spreads),
+        "<= 0.05",
+        "the incomplete block's R² rests on 60 patients",
+    )
+
+
+def angles():
+    for name in ("liver_tcga", "breast_tcga", "melanoma_tcga", "breast_pollack"):
+        X = joined(name)
+        zero, highest, lowest = (
+            WaveletGSVDShaving(angle=angle).fit(X).angles_[0]
+            for angle in ("zero", "max", "min")
+        )
+        yield Row(
+            f'Shaving, {name}: final distance from zero with angle="zero"',
+            abs(zero),
+            f"<= {min(0.3, abs(highest), abs(lowest)):.2g}",
+            f'"max" ends at {highest:.2f}, "min" at {lowest:.2f}',
+        )
+
+
+def amplicons():
+    seeds = range(1000, 1400)
+    plain = recall(seeds[:100], denoise=False)
+    for block, ours, without, least in zip(
+        ("expression", "copy number"), recall(seeds), plain, (0.9, 0.95), strict=True
+    ):
+        yield Row(
+            f"Shaving: recall of amplicons in {block}, 400 cohorts",
+            ours,
+            f">= {least}",
+            f"without wavelets {without:.2f}",
+        )
+    for n_samples in (14, 20):
+        clean = recall(seeds[:60], n_samples=n_samples)
+        lost = {
+            wild: (clean - recall(seeds[:60], n_samples=n_samples, wild=wild)).max()
+            for wild in WILD
+        }
+        yield Row(
+            f"Shaving: most recall lost to one wild sample of {n_samples}, 60 cohorts",
+            max(lost.values()),
+            "<= 0.1",
+            ", ".join(f"{wild} {value:.2f}" for wild, value in lost.items()),
+        )
+
+
+def quality():
+    yield from absent_block()
+    yield from angles()
+    yield from amplicons()
+    yield from gaps()
