@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names, show_both_kinds
+from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.saving import saved_as
@@ -34,16 +35,15 @@ def chromosome_names(labels: Any) -> pd.Categorical:
     highest = max((int(name) for name in names if name.isdecimal()), default=0)
     if highest <= _HIGHEST_HUMAN_CODE:
         names = [_NUMBERED_SEX_CHROMOSOMES.get(name, name) for name in names]
-    order = sorted(
-        set(names) - {""},
-        key=lambda name: (
-            int(name) if name.isdecimal() else np.inf,
-            name[:1] not in "XY",
-            name,
-        ),
-    )
+    order = sorted(set(names) - {""}, key=_genome_order)
+    # The appended -1 is what the code -1, a missing label, picks.
     recode = np.append(pd.Index(order, dtype=object).get_indexer(names), -1)
     return pd.Categorical.from_codes(recode[codes], order, ordered=True)
+
+
+def _genome_order(name: str) -> tuple[float, bool, str]:
+    number = int(name) if name.isdecimal() else np.inf
+    return number, not name.startswith(("X", "Y")), name
 
 
 def _plain_chromosome(label: Any) -> str:
@@ -55,11 +55,10 @@ def _plain_chromosome(label: Any) -> str:
 
 def check_positions(positions: Any) -> pd.DataFrame:
     """Return ``chromosome``, ``start`` and ``end`` of the features that have them."""
-    columns = [str(name).lower() for name in getattr(positions, "columns", ())]
+    is_table = isinstance(positions, pd.DataFrame)
+    columns = [str(name).lower() for name in positions.columns] if is_table else []
     span = ["start", "end"] if {"start", "end"} <= set(columns) else ["position"] * 2
-    if not isinstance(positions, pd.DataFrame) or not {"chromosome", *span} <= {
-        *columns
-    }:
+    if not {"chromosome", *span} <= set(columns):
         raise ValueError(
             "positions must be a DataFrame indexed by feature, with the columns "
             "chromosome and position, or chromosome, start and end; got "
@@ -72,7 +71,8 @@ def check_positions(positions: Any) -> pd.DataFrame:
     )
     for name, source in zip(("start", "end"), span, strict=True):
         values = pd.to_numeric(positions[source], errors="coerce")
-        if (unread := (values.isna() & positions[source].notna()).to_numpy()).any():
+        unread = (values.isna() & positions[source].notna()).to_numpy()
+        if unread.any():
             raise ValueError(
                 f"The {source} of feature '{names[unread.argmax()]}' is no number: "
                 f"'{positions[source].iloc[unread.argmax()]}'. Correct it, or use NaN."
@@ -81,7 +81,8 @@ def check_positions(positions: Any) -> pd.DataFrame:
     table = table.dropna()
     if not table.index.is_unique:
         table = table[~table.reset_index(names="name").duplicated().to_numpy()]
-        if len(repeated := table.index[table.index.duplicated()].unique()):
+        repeated = table.index[table.index.duplicated()].unique()
+        if len(repeated):
             raise ValueError(
                 f"positions gives several places for {preview(repeated)}. Keep one."
             )
@@ -89,6 +90,22 @@ def check_positions(positions: Any) -> pd.DataFrame:
 
 
 @saved_as("loci")
+def _locate_other_spellings(rows: NDArray, names: NDArray, located: pd.Index) -> None:
+    """Fill in the rows of names such as ``ENSG00000141510.18`` and ``TP53|7157``."""
+    unlocated = np.flatnonzero(rows < 0)
+    respelt = [
+        feature
+        for feature, name in zip(unlocated, names[unlocated].tolist(), strict=True)
+        if name.startswith("ENS") or "|" in name or "///" in name
+    ]
+    if respelt:
+        matcher = GeneMatcher(located.to_numpy(object))
+        for feature in respelt:
+            found = matcher.find(names[feature])
+            if len(found) == 1:
+                rows[feature] = found[0]
+
+
 @dataclass(frozen=True)
 class Loci:
     """The features that have a position, sorted by chromosome and midpoint."""
@@ -107,6 +124,7 @@ class Loci:
         table = check_positions(positions)
         rows = table.index.get_indexer(names)
         rows = np.where(rows < 0, table.index.get_indexer(bare_names(names)), rows)
+        _locate_other_spellings(rows, bare_names(names), table.index)
         if aliases and (rows < 0).any():
             found = table.index.get_indexer(list(aliases))
             owners = np.fromiter(aliases.values(), int)
@@ -120,7 +138,8 @@ class Loci:
             )
         table = table.iloc[rows[features]]
         chromosome = table["chromosome"].array.remove_unused_categories()
-        start, end = table["start"].to_numpy(), table["end"].to_numpy()
+        start = table["start"].to_numpy()
+        end = table["end"].to_numpy()
         order = np.lexsort((start + end, chromosome.codes))
         return cls(
             features[order],
@@ -135,7 +154,8 @@ class Loci:
         """Take the features as one chromosome, numbered from one."""
         features = np.arange(n_features)
         place = features + 1.0
-        return cls(features, 0 * features, place, place, np.array(["1"], dtype=object))
+        chromosome = np.zeros_like(features)
+        return cls(features, chromosome, place, place, np.array(["1"], dtype=object))
 
     @property
     def position(self) -> NDArray:

@@ -1,4 +1,4 @@
-"""Gene sets, ontologies and genomic positions."""
+"""Gene sets and ontologies."""
 
 from sklearn_omics.annotation._gene_sets import GeneSets
 from sklearn_omics.annotation._ontology import Ontology

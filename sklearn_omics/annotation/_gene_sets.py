@@ -198,7 +198,8 @@ def _direct_genes(annotations: pd.DataFrame, ontology: Ontology) -> dict[str, se
     current = {term: ontology.resolve(term) for term in annotations["go_id"].unique()}
     direct = defaultdict(set)
     for term, gene in annotations[["go_id", "symbol"]].to_numpy().tolist():
-        if (resolved := current[term]) is not None:
+        resolved = current[term]
+        if resolved is not None:
             direct[resolved].add(as_name(gene))
     lost = [term for term, resolved in current.items() if resolved is None]
     if not direct:

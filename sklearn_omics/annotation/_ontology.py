@@ -81,7 +81,7 @@ class Ontology:
             term: name for term, name in terms.items() if term not in self.obsolete
         }
         self.parents = self._edges_in_use(parents)
-        self._parents_by_term(GO_RELATIONS)
+        self._parents_by_term(GO_RELATIONS)  # refuses a cycle
 
     def __len__(self) -> int:
         return len(self.terms)

@@ -70,25 +70,30 @@ def make_amplicons(
     check_count(amplicon_size, "amplicon_size")
     check_count(n_features, "n_features", max(n_amplicons * amplicon_size, 5))
     check_number(noise, "noise")
-    rng, shape = make_rng(random_state), (n_samples, n_features)
+    rng = make_rng(random_state)
+    shape = (n_samples, n_features)
     chromosome = np.arange(n_features) * _N_CHROMOSOMES // n_features
     slots = np.sort(rng.choice(n_features // amplicon_size, n_amplicons, replace=False))
     planted = (amplicon_size * slots[:, None] + np.arange(amplicon_size)).ravel()
     carriers = np.arange(n_samples) < max(n_samples // 3, 1)
     truth = np.zeros(shape)
     truth[np.ix_(carriers, planted)] = amplitude
-    for row, code in np.argwhere(rng.random((n_samples, _N_CHROMOSOMES)) < 0.5):
+    has_passenger = rng.random((n_samples, _N_CHROMOSOMES)) < 0.5
+    for row, code in np.argwhere(has_passenger):
         start, end = np.sort(rng.choice(np.flatnonzero(chromosome == code), 2))
         truth[row, start : end + 1] += rng.choice([-0.5, 0.5])
     dosed = truth * rng.uniform(0.4, 1.2, n_features) + rng.normal(0, 0.5, shape)
 
-    samples, genes = sample_ids(n_samples), gene_ids(n_features)
-    expression, copy_number = (
-        pd.DataFrame(
-            block + np.sqrt(noise) * rng.standard_normal(shape), samples, genes
-        )
-        for block in (dosed, truth)
-    )
+    samples = sample_ids(n_samples)
+    genes = gene_ids(n_features)
+
+    def measured(values: np.ndarray) -> pd.DataFrame:
+        errors = np.sqrt(noise) * rng.standard_normal(shape)
+        return pd.DataFrame(values + errors, samples, genes)
+
+    expression = measured(dosed)
+    copy_number = measured(truth)
+    # Each gene's place on its chromosome, from one.
     rank = np.arange(n_features) - chromosome.searchsorted(chromosome) + 1
     return Bunch(
         X=join_blocks({"expr": expression, "cna": copy_number}),

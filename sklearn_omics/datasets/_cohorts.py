@@ -12,7 +12,7 @@ from sklearn_omics._core.messages import suggest
 
 
 def load_cohort(name: str, *, data_home: str | os.PathLike | None = None) -> Bunch:
-    r"""Load one of the reference cohorts that the tests and examples use.
+    r"""Load a cohort from a folder of tables, such as those that the tests use.
 
     A cohort is a folder of tab-separated files: ``<block>.tsv.gz`` with samples in
     rows, ``<block>_features.tsv``, ``clinical.tsv`` and perhaps ``segments.tsv.gz``.
@@ -61,4 +61,5 @@ def _read(file: Path) -> pd.DataFrame:
     table = pd.read_csv(file, sep="\t", dtype={"chromosome": str, "sample": str})
     if file.name.startswith("segments") or not table.iloc[:, 0].is_unique:
         return table
+    # The copy gathers the columns into one block, which is quick to slice.
     return table.set_index(table.columns[0]).copy()

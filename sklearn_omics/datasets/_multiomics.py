@@ -67,28 +67,29 @@ def make_multiomics(
     check_count(n_samples, "n_samples")
     check_count(n_factors, "n_factors")
     check_number(missing, "missing", 0, 1)
-    rng, samples = make_rng(random_state), sample_ids(n_samples)
+    rng = make_rng(random_state)
+    samples = sample_ids(n_samples)
     factors = rng.standard_normal((n_samples, n_factors))
-    blocks, loadings = {}, []
+    strengths = np.geomspace(1, 0.5, n_factors)
+    blocks = {}
+    loadings = []
     for name, width in (n_features or {"expr": 200, "cna": 100}).items():
-        loadings.append(
-            rng.standard_normal((width, n_factors)) * np.geomspace(1, 0.5, n_factors)
-        )
-        values = factors @ loadings[-1].T + rng.normal(0, noise, (n_samples, width))
+        block_loadings = rng.standard_normal((width, n_factors)) * strengths
+        loadings.append(block_loadings)
+        values = factors @ block_loadings.T + rng.normal(0, noise, (n_samples, width))
         if missing:
             values[rng.random(values.shape) < missing] = np.nan
         blocks[name] = pd.DataFrame(values, samples, gene_ids(width))
 
     risk = effect * factors.sum(axis=1) / np.sqrt(n_factors)
     if clinical:
-        age, stage = (
-            rng.normal(60, 10, n_samples).round(),
-            rng.integers(3, size=n_samples),
-        )
+        age = rng.normal(60, 10, n_samples).round()
+        stage = rng.integers(3, size=n_samples)
         risk += 0.03 * (age - 60) + 0.4 * (stage - 1)
         stages = np.array(["I", "II", "III"])[stage]
         blocks["clin"] = pd.DataFrame({"age": age, "stage": stages}, samples)
-    X, truth = join_blocks(blocks), np.vstack(loadings)
+    X = join_blocks(blocks)
+    truth = np.vstack(loadings)
     return Bunch(
         X=X,
         y=simulate_survival(risk, censoring, rng),
@@ -104,6 +105,7 @@ def simulate_survival(
     """Draw exponential event times, of mean 1,000 at zero risk, and censor them."""
     check_number(censoring, "censoring", 0, 0.99)
     event_time = rng.exponential(1000 * np.exp(-risk))
+    # At zero risk, the share of follow-ups that end first is then `censoring`.
     end = rng.exponential(1000 * (1 - censoring) / max(censoring, 1e-12), len(risk))
     return Outcome(event_time <= end, np.minimum(event_time, end)).to_structured()
 

@@ -64,9 +64,11 @@ def make_independent_signatures(
     check_count(n_components, "n_components", 0)
     check_option(sources, "sources", ("sparse", "laplace"))
     check_number(correlation, "correlation", 0, 1)
-    rng, shape = make_rng(random_state), (n_components, n_features)
+    rng = make_rng(random_state)
+    shape = (n_components, n_features)
     if sources == "sparse":
         draws = rng.random(shape)
+        # At least one gene, however few there are.
         active = draws <= np.maximum(draws.min(axis=1, keepdims=True), 0.05)
         signatures = rng.standard_normal(shape) * active
     else:
@@ -81,7 +83,8 @@ def make_independent_signatures(
     gene_noise = np.exp(uneven_noise * rng.standard_normal(n_features))
     gene_noise /= np.sqrt(np.mean(gene_noise**2))
     errors = np.outer(noise_sd, gene_noise) * rng.standard_normal(signal.shape)
-    samples, genes = sample_ids(n_samples), gene_ids(n_features)
+    samples = sample_ids(n_samples)
+    genes = gene_ids(n_features)
     return Bunch(
         X=pd.DataFrame(signal + errors, samples, genes),
         signatures=pd.DataFrame(signatures.T, genes),

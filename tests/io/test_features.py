@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sklearn_omics._core.genome import Loci
 from sklearn_omics.io import aggregate_features, read_gmt
 from tests.io.test_matrix import write
 
@@ -67,3 +68,10 @@ def test_entrez_ids_are_no_dates():
 def test_enrichrs_weights_are_no_part_of_a_name(tmp_path):
     sets = read_gmt(write(tmp_path, "a, b\t\tTP53,1.0\tMYC,0.25\t\n"))
     assert sets["a, b"] == ("TP53", "MYC")
+
+
+def test_positions_locate_other_spellings():
+    positions = pd.DataFrame({"chromosome": 1, "position": [3, 2, 1]})
+    positions.index = ["ENSG00000000001", "TP53", "MYC"]
+    names = ["expr:ENSG00000000001.5", "expr:TP53|7157", "expr:X", "expr:MYC"]
+    assert Loci.find(positions, np.array(names, object)).features.tolist() == [3, 1, 0]
