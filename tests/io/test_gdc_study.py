@@ -51,7 +51,9 @@ def write_download(folder, risk, days, is_dead, rng):
     clinical = []
     for case in rng.permutation(N_CASES):
         barcode = f"TCGA-AA-{case:04}"
-        tissues = {"01A": risk[case], "11A": 0} if case % 9 == 0 else {"01A": risk[case]}
+        tissues = (
+            {"01A": risk[case], "11A": 0} if case % 9 == 0 else {"01A": risk[case]}
+        )
         for tissue, level in tissues.items():
             means = 1000 * np.exp(0.3 * level * np.resize([1, -1, 0], N_GENES))
             name = write_counts(folder / f"c{len(sheet)}", rng.poisson(means))
