@@ -16,7 +16,10 @@ from sklearn_omics.plotting._drivers import (
 from sklearn_omics.plotting._enrichment import ChromosomeHitsDisplay, EnrichmentDisplay
 from sklearn_omics.plotting._factor_heatmap import FactorHeatmapDisplay
 from sklearn_omics.plotting._factor_map import FactorMapDisplay
+from sklearn_omics.plotting._hazard_ratios import HazardRatioDisplay
+from sklearn_omics.plotting._kaplan_meier import KaplanMeierDisplay
 from sklearn_omics.plotting._phenotypes import PhenotypeDisplay
+from sklearn_omics.plotting._roc import SurvivalRocDisplay
 from sklearn_omics.plotting._shaving import (
     AngularSpectrumDisplay,
     RetainedGenomeDisplay,
@@ -28,11 +31,7 @@ from sklearn_omics.plotting._signatures import (
     SignatureDisplay,
 )
 from sklearn_omics.plotting._states import StateMapDisplay
-from sklearn_omics.plotting._survival import (
-    HazardRatioDisplay,
-    KaplanMeierDisplay,
-    SurvivalRocDisplay,
-)
+from sklearn_omics.plotting._validation import ValidationDisplay
 
 __all__ = [
     "AngularSpectrumDisplay",
@@ -59,5 +58,6 @@ __all__ = [
     "StateMapDisplay",
     "SurvivalCalibrationDisplay",
     "SurvivalRocDisplay",
+    "ValidationDisplay",
     "VarianceDisplay",
 ]

@@ -108,7 +108,7 @@ def _grow_round_labels(figure: Figure, panels: NDArray) -> None:
     width = sum(box.width for box in boxes) / figure.dpi
     height = (max(box.y1 for box in boxes) - min(box.y0 for box in boxes)) / figure.dpi
     figure.set_size_inches(width + _PADDING * len(panels), height + _PADDING)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("compressed")
 
 
 def pick_components(table: pd.DataFrame, components: Sequence[Any]) -> pd.DataFrame:

@@ -11,8 +11,9 @@ import pandas as pd
 from sklearn_omics._core.components import FittedComponents
 from sklearn_omics.decomposition import MultipleFactorAnalysis
 from sklearn_omics.plotting._base import Display, pick_components
+from sklearn_omics.plotting._point_names import name_points
 from sklearn_omics.plotting._style import BLUE, GREY, RED, legend_below
-from sklearn_omics.plotting._text import label_axes, name_points
+from sklearn_omics.plotting._text import label_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -93,8 +93,7 @@ class SegmentsDisplay(Display):
         one = as_table(visits[0].reaching(X)).to_output()[row : row + 1]
         segments = segmentation.segments(one).assign(sample=samples[row])
 
-        table = as_table(one)
-        table = table.take(one_block(segmentation.block, table, "SegmentsDisplay"))
+        table = as_table(one).take(segmentation.block_columns_)
         loci = segmentation.loci_
         probes = loci.to_frame(table.names).assign(value=table.values[0, loci.features])
         if chromosome is not None:

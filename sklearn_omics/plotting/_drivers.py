@@ -20,8 +20,10 @@ from sklearn_omics.interpret import (
 )
 from sklearn_omics.plotting._base import Display, pick_component
 from sklearn_omics.plotting._genome_axis import GENOME_AREA, GenomeAxis
+from sklearn_omics.plotting._numbers import state_p
+from sklearn_omics.plotting._point_names import name_points
 from sklearn_omics.plotting._style import BLUE, GREY, RED, legend_below
-from sklearn_omics.plotting._text import label_axes, name_points, readable, state_p
+from sklearn_omics.plotting._text import label_axes, readable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,9 +14,10 @@ from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.models import fitted_attribute
 from sklearn_omics.decomposition import MultipleFactorAnalysis
 from sklearn_omics.plotting._base import Display, pick_components
+from sklearn_omics.plotting._point_names import name_points
 from sklearn_omics.plotting._samples import hue_for
 from sklearn_omics.plotting._style import BLUE, HueColors, draw_origin, legend_beside
-from sklearn_omics.plotting._text import label_axes, name_points
+from sklearn_omics.plotting._text import label_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -186,4 +187,5 @@ class FactorMapDisplay(Display):
 
 
 def _means_by_class(points: pd.DataFrame, hue: pd.Series) -> pd.DataFrame:
-    return points.groupby(hue.array, observed=True).mean()
+    classes = hue.reset_index(drop=True)
+    return points.reset_index(drop=True).groupby(classes, observed=True).mean()

@@ -147,12 +147,10 @@ class RetainedHeatmapDisplay(HeatmapPanels):
         is_retained = model.support_[scores.columns.get_loc(score.name)]
         order = score.to_numpy().argsort()
         denoised = model.smooth(fitted.reaching(X))
-        denoised = (
-            denoised.set_axis(table.samples).set_axis(table.names, axis=1).iloc[order]
-        )
+        denoised = denoised.set_axis(table.samples).set_axis(table.names, axis=1)
         panels = {}
         for block, columns in model.blocks_.items():
-            retained = denoised.iloc[:, columns[is_retained[columns]]]
+            retained = denoised.iloc[order, columns[is_retained[columns]]]
             names = bare_names(retained.columns.to_numpy())
             panels[block] = z_scores(retained).T.set_axis(names)
         hue = hue_for(hue, X)

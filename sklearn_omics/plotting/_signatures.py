@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.messages import check_count
+from sklearn_omics._core.models import fitted_attribute
 from sklearn_omics.decomposition import EnsembleICA
 from sklearn_omics.plotting._base import Display, pick_component
 from sklearn_omics.plotting._heatmap import (
@@ -22,15 +23,10 @@ from sklearn_omics.plotting._heatmap import (
     name_samples,
     ward_tree,
 )
+from sklearn_omics.plotting._point_names import name_points
 from sklearn_omics.plotting._samples import hue_for
 from sklearn_omics.plotting._style import GREY, HueColors, sign_colors
-from sklearn_omics.plotting._text import (
-    label_axes,
-    name_points,
-    name_rows,
-    readable,
-    write_note,
-)
+from sklearn_omics.plotting._text import label_axes, name_rows, readable, write_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -299,11 +295,9 @@ class DenoisingDisplay(HeatmapPanels):
         fitted = FittedComponents(estimator)
         ica = fitted.require(EnsembleICA)
         measured = fitted.read(X)[0].to_frame()
-        denoised = pd.DataFrame(
-            np.asarray(ica.denoise(fitted.reaching(X), drop)),
-            measured.index,
-            measured.columns,
-        )
+        takes_names = fitted_attribute(ica, "feature_names_in_") is not None
+        rebuilt = ica.denoise(measured if takes_names else measured.to_numpy(), drop)
+        denoised = pd.DataFrame(np.asarray(rebuilt), measured.index, measured.columns)
         centred = {
             "Measured": measured - measured.mean(),
             "Denoised": denoised - denoised.mean(),

@@ -16,8 +16,9 @@ from sklearn_omics._core.messages import suggest
 from sklearn_omics.decomposition import MCASupplementary
 from sklearn_omics.interpret import genes_for_state
 from sklearn_omics.plotting._base import Display
+from sklearn_omics.plotting._point_names import name_points
 from sklearn_omics.plotting._style import BLUE, GREY, RED, draw_origin, legend_below
-from sklearn_omics.plotting._text import label_axes, name_points, readable
+from sklearn_omics.plotting._text import label_axes, readable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,6 +14,7 @@ from sklearn_omics.plotting._text import (
     area_of,
     label_text,
     line_height,
+    text_width,
     wrap,
     wrap_to,
 )
@@ -153,18 +154,39 @@ def legend_below(
     entries = _entries(ax)
     if not entries:
         return
-    width = 1.3 * area_of(ax)[0]
+    width, _ = area_of(ax)
+    handle = 2.8 * line_height() / POINTS_PER_INCH
     drop += 3.2 * line_height()
     ax.legend(
         entries.values(),
-        [wrap_to(label, width / n_columns) for label in entries],
+        [wrap_to(label, width / n_columns - handle) for label in entries],
         title=None if title is None else wrap_to(title, width),
         ncols=n_columns,
-        loc="upper left",
+        loc="upper center",
         bbox_to_anchor=(0, -drop / POINTS_PER_INCH),
-        bbox_transform=_inches_from(ax, (0, 0)),
+        bbox_transform=_inches_from(ax, (0.5, 0)),
         **_LEGEND,
     )
+
+
+def legend_under_curves(ax: Axes, *, title: str | None = None) -> bool:
+    """Put a legend in the lower right corner of a unit square of rising curves.
+
+    Return whether it fits beneath all of them. If not, nothing is drawn.
+    """
+    if len(ax.figure.axes) > 1:
+        return False  # a neighbour's labels may yet shrink these axes
+    entries = _entries(ax)
+    texts = [*entries, title or ""]
+    n_lines = sum(len(text.splitlines()) for text in texts) + 0.3 * len(entries)
+    side = POINTS_PER_INCH * min(area_of(ax))
+    left = 1 - (text_width(texts) + 3.2 * line_height()) / side
+    top = (n_lines + 0.5) * line_height() / side
+    if left < 0 or any(np.interp(left, *line.get_data()) < top for line in ax.lines):
+        return False
+    style = _LEGEND | {"borderaxespad": 0.5}
+    ax.legend(entries.values(), entries, title=title, loc="lower right", **style)
+    return True
 
 
 def draw_colorbar(
@@ -175,7 +197,7 @@ def draw_colorbar(
     bounds = (_KEY_GAP + column * _KEY_WIDTH, 0, 0.13, height)
     bar = ax.inset_axes(bounds, transform=_inches_from(ax, (1, 0)))
     colorbar = ax.figure.colorbar(mappable, cax=bar, **options)
-    colorbar.set_label(wrap_to(label, 1.2 * height), fontsize="small")
+    colorbar.set_label(wrap_to(label, height), fontsize="small")
     colorbar.outline.set_visible(False)
     bar.tick_params(labelsize="small")
     bar.locator_params(nbins=4)

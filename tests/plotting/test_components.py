@@ -66,13 +66,13 @@ def test_class_means_lie_at_the_centre_of_their_partial_points(mfa, X, subtype):
         of_samples[subtype == "B"].iloc[:, :2].mean(),
     )
     assert labels(display.ax_.texts) == ["A", "B", "C"]
+    flags = display.from_estimator(mfa, X, hue=subtype == "B", class_means=True)
+    assert_allclose(flags.class_means.loc[True], expected[1])
     with pytest.raises(ValueError, match="needs a class for each sample"):
         display.from_estimator(mfa, X, hue=X.iloc[:, 0], class_means=True)
 
 
-def test_the_heat_map_of_variance_has_a_row_for_each_block(X):
-    X = X / X.std()
-    mfa = MultipleFactorAnalysis(3).fit(X)
+def test_the_heat_map_of_variance_has_a_row_for_each_block(mfa, X):
     ax = plotting.VarianceDisplay.from_estimator(mfa, X).ax_
     scores = mfa.transform(X)
     for row, block in enumerate(["expr", "cna"]):
@@ -98,6 +98,16 @@ def test_major_components_come_first_and_alone_by_default(X):
         names = [f"markedpca{number}" for number in expected]
         assert labels(display.ax_.get_xticklabels()) == names
         assert len(display.r2) == 5
+
+
+def test_the_largest_loadings_do_not_depend_on_the_width_of_a_block():
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=(60, 1))
+    wide = pd.DataFrame(factor + rng.normal(0, 0.3, (60, 200))).add_prefix("wide:")
+    narrow = pd.DataFrame(factor + rng.normal(0, 2, (60, 5))).add_prefix("narrow:")
+    mfa = MultipleFactorAnalysis(1).fit(wide.join(narrow))
+    loadings = plotting.LoadingsDisplay.from_estimator(mfa).loadings
+    assert loadings.index.str.startswith("wide:").all()
 
 
 @pytest.fixture(scope="module")

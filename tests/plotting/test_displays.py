@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
@@ -9,7 +8,6 @@ from sksurv.compare import compare_survival
 from sklearn_omics import MultipleFactorAnalysis, plotting
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.interpret import variance_explained
-from sklearn_omics.metrics import time_dependent_auc
 from sklearn_omics.preprocessing import CohortAligner, WithCovariates
 from sklearn_omics.survival import CoxRegression
 
@@ -59,16 +57,6 @@ def test_scikit_learn_decompositions_work_and_keep_their_names(study):
         plotting.FactorMapDisplay.from_estimator(model, study.X, components=(0, 7))
     with pytest.raises(ValueError, match="needs a MultipleFactorAnalysis"):
         plotting.FactorMapDisplay.from_estimator(model, study.X, partial=True)
-
-
-def test_the_roc_display_draws_its_area(study):
-    display = plotting.SurvivalRocDisplay.from_predictions(
-        study.y, study.risk, time=500
-    )
-    fpr, tpr = display.line_.get_data()
-    assert_allclose(
-        np.trapezoid(tpr, fpr), time_dependent_auc(study.y, study.risk, 500)
-    )
 
 
 def test_kaplan_meier_groups_use_training_cutoffs(study):

@@ -92,7 +92,9 @@ def test_denoising_draws_each_tree_over_its_own_samples_and_classes():
     X = make_independent_signatures(n_features=200, n_components=3, random_state=0).X
     ica = EnsembleICA(3, random_state=0).fit(X)
     classes = pd.Series(np.resize(["a", "b", "c"], len(X)), X.index)
-    display = plotting.DenoisingDisplay.from_estimator(ica, X, hue=classes[::-1])
+    display = plotting.DenoisingDisplay.from_estimator(
+        ica, X.iloc[:, ::-1], hue=classes[::-1]
+    )
     for ax, panel in zip(display.ax_, display.panels.values(), strict=True):
         tree = hierarchy.ward(panel.T.loc[X.index])
         assert panel.columns.tolist() == X.index[hierarchy.leaves_list(tree)].tolist()

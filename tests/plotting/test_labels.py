@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
+from scipy.cluster import hierarchy
+from sksurv.util import Surv
 
 from sklearn_omics import plotting
-from sklearn_omics.plotting._heatmap import ward_tree
+from sklearn_omics.metrics import Calibration
 
 CHROMOSOMES = [*map(str, range(1, 23)), "X"]
 
@@ -75,6 +77,15 @@ def block_map(numbers):
     return plotting.BlockMapDisplay(blocks, blocks.index[:1], sets)
 
 
+def calibration(numbers):
+    classes = numbers.names("class", numbers.n_groups)
+    bins = numbers.pairs({"class": classes}, {"expected": [0.1, 0.4, 0.8]})
+    bins = bins.assign(observed=bins["expected"], ci_low=0.05, ci_high=0.9)
+    rows = pd.MultiIndex.from_product([classes, ["slope", "observed_over_expected"]])
+    summary = numbers.table(rows, ["estimate", "ci_low", "ci_high"]).sort_index()
+    return plotting.SurvivalCalibrationDisplay(Calibration(summary, bins, None))
+
+
 def chromosome_hits(numbers):
     lists = numbers.names("list", numbers.n_groups // 2)
     table = numbers.pairs(
@@ -103,7 +114,7 @@ def copy_number_scan(numbers):
 
 def denoising(numbers):
     panels = numbers.panels(2)
-    trees = {name: ward_tree(panel.T) for name, panel in panels.items()}
+    trees = {name: hierarchy.ward(panel.T) for name, panel in panels.items()}
     return plotting.DenoisingDisplay(panels, numbers.hues(panels), trees)
 
 
@@ -140,9 +151,34 @@ def gain_loss(numbers):
     return plotting.GainLossDisplay(numbers.genome().assign(gain=0.6, loss=0.3))
 
 
+def hazard_ratios(numbers):
+    levels = numbers.names(numbers.name("clin:stage") + "=level", numbers.n_groups)
+    terms = [*numbers.names("expr:gene", 2 * numbers.n_groups), *levels]
+    ratios = np.geomspace(*((1e-4, 1e5) if numbers.crowded else (0.9, 2)), len(terms))
+    columns = {
+        "hazard_ratio": ratios,
+        "ci_low": ratios / 1.5,
+        "ci_high": ratios * 1.5,
+        "p_value": np.geomspace(1e-6, 1, len(terms)),
+        "reference": [numbers.name("x") if term in levels else None for term in terms],
+    }
+    summary = pd.DataFrame(columns, terms).rename_axis(columns=numbers.name("note"))
+    return plotting.HazardRatioDisplay(summary, 0.95, 5000)
+
+
 def hinton(numbers):
     scores = numbers.table(numbers.names("sample", 40), numbers.names("ica", 4))
     return plotting.HintonDisplay(scores, numbers.classes(40))
+
+
+def kaplan_meier(numbers):
+    n_patients = 1200 * numbers.n_groups if numbers.crowded else 60
+    times = numbers.rng.integers(1, 12_000, n_patients)
+    y = Surv.from_arrays(numbers.rng.random(n_patients) < 0.5, times)
+    groups = numbers.classes(n_patients).to_numpy()
+    return plotting.KaplanMeierDisplay.from_groups(
+        y, groups, time_unit="days", cross_validated=numbers.crowded
+    )
 
 
 def loadings(numbers):
@@ -190,6 +226,14 @@ def retained_heatmap(numbers):
     return plotting.RetainedHeatmapDisplay(panels, dict.fromkeys(panels, ages))
 
 
+def roc(numbers):
+    labels = numbers.classes(120)
+    scores = pd.get_dummies(labels) + numbers.rng.normal(size=(120, numbers.n_groups))
+    return plotting.SurvivalRocDisplay.from_predictions(
+        labels, scores, name=numbers.name("model"), n_resamples=20
+    )
+
+
 def scree(numbers):
     return plotting.ScreeDisplay(0.3 / np.arange(1, 20 * numbers.n_groups), 3)
 
@@ -217,6 +261,26 @@ def state_map(numbers):
     )
 
 
+def validation(numbers):
+    table = numbers.pairs(
+        {"model": numbers.names("model", numbers.n_groups // 2)},
+        {"cohort": [*numbers.names("cohort", numbers.n_groups), "pooled"]},
+        metric="auc",
+        time=1825,
+        n_patients=1200,
+        n_events=345,
+        score=0.66,
+        score_low=0.58,
+        score_high=0.74,
+        difference=0.004,
+        ci_low=-0.0125,
+        ci_high=0.021,
+        i_squared=0.3,
+        confidence_level=0.95,
+    )
+    return plotting.ValidationDisplay(table, difference=numbers.crowded)
+
+
 def variance(numbers):
     factors = [f"sfm{number}" for number in range(76 if numbers.crowded else 2)]
     r2 = numbers.table(factors, numbers.names("block", numbers.n_groups)).abs() / 10
@@ -234,7 +298,9 @@ BUILDERS = {
     "FactorHeatmapDisplay": factor_heatmap,
     "FactorMapDisplay": factor_map,
     "GainLossDisplay": gain_loss,
+    "HazardRatioDisplay": hazard_ratios,
     "HintonDisplay": hinton,
+    "KaplanMeierDisplay": kaplan_meier,
     "LoadingsDisplay": loadings,
     "LocalEnrichmentDisplay": local_enrichment,
     "PhenotypeDisplay": phenotype,
@@ -244,6 +310,9 @@ BUILDERS = {
     "SegmentsDisplay": segments,
     "SignatureDisplay": signature,
     "StateMapDisplay": state_map,
+    "SurvivalCalibrationDisplay": calibration,
+    "SurvivalRocDisplay": roc,
+    "ValidationDisplay": validation,
     "VarianceDisplay": variance,
 }
 
@@ -296,11 +365,44 @@ def label_faults(figure):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("crowded", [False, True], ids=["plain", "crowded"])
-@pytest.mark.parametrize("name", BUILDERS)
+@pytest.mark.parametrize("name", plotting.__all__)
 def test_no_label_covers_another_or_leaves_the_figure(name, crowded):
     display = BUILDERS[name](Numbers(crowded))
     assert type(display) is getattr(plotting, name)
     assert label_faults(display.plot().figure_) == []
+
+
+def test_the_legend_of_many_models_makes_way_for_their_curves():
+    numbers = Numbers(crowded=True)
+    ax = None
+    for name, power in zip(numbers.names("model", 4), (0.3, 0.6, 1, 2), strict=True):
+        fpr = np.linspace(0, 1, 20)
+        display = plotting.SurvivalRocDisplay(fpr, fpr**power, 0.7, 5, name, (0.6, 0.8))
+        ax = display.plot(ax).ax_
+    assert label_faults(ax.figure) == []
+
+
+def test_displays_share_a_figure_of_the_users_own():
+    numbers = Numbers(crowded=False)
+    figure = plt.figure(figsize=(10, 9), layout="constrained")
+    builders = [roc, kaplan_meier, factor_map, hazard_ratios]
+    for part, build in zip(figure.subfigures(2, 2).flat, builders, strict=True):
+        build(numbers).plot(part.subplots())
+    assert label_faults(figure) == []
+
+
+def test_a_roc_curve_beside_a_table_of_numbers_at_risk_stays_clear():
+    numbers = Numbers(crowded=False)
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.6), layout="constrained")
+    roc(numbers).plot(left)
+    kaplan_meier(numbers).plot(right)
+    assert label_faults(figure) == []
+
+
+def test_a_name_without_room_is_reported():
+    _, ax = plt.subplots(figsize=(2, 2))
+    with pytest.warns(UserWarning, match="no room to name"):
+        state_map(Numbers(crowded=True)).plot(ax)
 
 
 def test_the_check_sees_each_kind_of_fault():

@@ -10,7 +10,6 @@ from sklearn_omics import EnsembleICA, MCASupplementary, WaveletGSVDShaving, plo
 from sklearn_omics.datasets import make_amplicons, make_independent_signatures
 from sklearn_omics.interpret import over_representation, phenotype_association
 from sklearn_omics.preprocessing import CircularBinarySegmentation
-from sklearn_omics.survival import CoxRegression
 
 
 @pytest.fixture(autouse=True)
@@ -123,11 +122,3 @@ def test_ica_displays_show_the_model():
     pd.testing.assert_frame_equal(
         shown, (denoised - denoised.mean()).loc[shown.index, shown.columns]
     )
-
-
-def test_the_calibration_display_draws_observed_against_expected(study):
-    display = plotting.SurvivalCalibrationDisplay.from_estimator(
-        CoxRegression(10), study.X, study.y, time=np.median(study.y["time"]), cv=3
-    )
-    expected = display.calibration.groups[["expected", "observed"]]
-    assert_allclose(display.ax_.lines[-1].get_xydata(), expected)
