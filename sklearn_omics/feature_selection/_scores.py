@@ -132,11 +132,7 @@ def _test(risk_sets: RiskSets, design: NDArray) -> tuple[NDArray, NDArray]:
     from sklearn_omics.feature_selection._cox_kernels import likelihood_ratios
 
     n_patients = len(design)
-    sums = risk_sets.sums(np.zeros(n_patients), design)
-    gradient = (risk_sets.event - sums.expected) @ design
-    squares = sums.expected @ np.square(design)
-    information = squares - np.einsum("ij,ij->j", sums.means, sums.means)
-    information[information <= 1e-12 * squares] = 0
+    gradient, information = risk_sets.score_tests(design)
     newton_step = gradient * reciprocal(information)
     statistic = gradient * newton_step
 
