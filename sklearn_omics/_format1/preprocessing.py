@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_omics.feature_selection import SelectFeatures
-from sklearn_omics.preprocessing import CircularBinarySegmentation
+from sklearn_omics.preprocessing import CircularBinarySegmentation, LogCPM
 
 
 def upgrade_selector(model: Any) -> None:
@@ -21,7 +21,14 @@ def upgrade_segmentation(model: Any) -> None:
     model._seed_ = vars(model).pop("seed_")
 
 
+def upgrade_log_cpm(model: Any) -> None:
+    """Keep the pseudocount as it was given. The depth of training is unknown."""
+    model.pseudocount_ = float(model.pseudocount)
+    model._shallow_size_ = 0.0
+
+
 UPGRADES: dict[type, Callable[[Any], None]] = {
     CircularBinarySegmentation: upgrade_segmentation,
+    LogCPM: upgrade_log_cpm,
     SelectFeatures: upgrade_selector,
 }

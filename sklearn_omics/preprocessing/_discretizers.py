@@ -9,16 +9,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.gene_names import GeneMatcher
+from sklearn_omics._core.genome_order import has_feature_names
 from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.messages import check_number, check_option, preview
 from sklearn_omics._core.stats import row_medians
-from sklearn_omics._core.table import Table, as_rows, as_table
+from sklearn_omics._core.table import Table, as_pandas, as_rows, as_table
 from sklearn_omics._core.transformer import BlockTransformer
 
 # A value on a cut counts as altered, also after rounding.
 _ROUNDING = 1e-9
 _MAX_LOG_VALUE = 100
 _MAX_LOG_CHANGE = 10
+# What a table holds is judged by this many of its features, evenly spread.
+_FEATURES_JUDGED = 250
+# This many samples show where a cohort centres, and this many features where a sample
+# does. Fewer features may all lie in one amplicon.
+_MIN_SAMPLES = 10
+_MIN_GENOME = 500
 
 
 class FoldChangeDiscretizer(BlockTransformer):
@@ -32,7 +40,8 @@ class FoldChangeDiscretizer(BlockTransformer):
         The change that counts. The data must be on a log2 scale.
     reference : "median", DataFrame, Series or None, default="median"
         What a gene is compared with: its median in training, its median in a table of
-        control samples, or a value by gene. ``None`` takes the data as log ratios.
+        control samples, or a value by gene. ``None`` takes the data as log ratios. A
+        saved model holds the controls' medians in place of their table.
     block : str, default=None
         Discretise this block, and pass the others through.
 
@@ -59,64 +68,103 @@ class FoldChangeDiscretizer(BlockTransformer):
         self.reference = reference
         self.block = block
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Control samples are people too, and their medians give the same results.
+        state = dict(super().__getstate__())
+        if isinstance(as_pandas(self.reference), pd.DataFrame):
+            controls = as_table(self.reference)
+            controls = controls.take(np.flatnonzero(controls.is_numeric))
+            state["reference"] = pd.Series(_medians(controls.values), controls.names)
+        return state
+
     def _fit(self, table: Table, y: Any) -> None:
         check_number(self.fold, "fold", 1, closed=False)
-        if isinstance(self.reference, pd.DataFrame | pd.Series):
+        if isinstance(as_pandas(self.reference), pd.DataFrame | pd.Series):
             self.reference_ = self._control_levels(table)
+        elif self.reference is None:
+            self.reference_ = np.zeros(table.shape[1])
         else:
             check_option(self.reference, "reference", ("median", None))
-            self.reference_ = (
-                _medians(table.values) if self.reference else np.zeros(table.shape[1])
+            self.reference_ = _medians(table.values)
+        self._check_log_scale(table)
+
+    def _transform(self, table: Table) -> NDArray:
+        cut = np.log2(self.fold)
+        changes = table.values - self.reference_
+        is_far = np.abs(_some_features(changes)) > _MAX_LOG_CHANGE
+        is_off = is_far.mean(axis=1) > 0.5
+        if table.shape[1] > 20 and is_off.any():
+            raise ValueError(
+                f"Most genes of sample(s) {preview(table.samples[is_off], 3)} are over "
+                "a thousandfold from their reference. Put them on the log2 scale of "
+                "training."
             )
-        typical = _medians(table.values[:50, :: table.shape[1] // 500 + 1])
-        if len(typical) > 20 and (typical > _MAX_LOG_VALUE).mean() > 0.25:
+        return _states(changes, [-cut, cut])
+
+    def _check_log_scale(self, table: Table) -> None:
+        some = _some_features(table.values)
+        cells = some[~np.isnan(some)]
+        are_shares = len(cells) >= 10 and cells.min() >= 0 and cells.max() <= 1
+        # A small fold may be meant as a cut on the differences of such values.
+        if are_shares and self.fold > np.sqrt(2) and _is_omics(table):
+            raise ValueError(
+                "These values lie between 0 and 1, as methylation betas do, so they "
+                "are not on a log2 scale, and hardly any would be called changed. "
+                "Convert betas to M-values, log2(beta / (1 - beta))."
+            )
+        if table.shape[1] <= 20:
+            return
+        typical = _medians(some[:50])
+        if (typical > _MAX_LOG_VALUE).mean() > 0.25:
             raise ValueError(
                 f"Many features have medians over {_MAX_LOG_VALUE}, so they are not on "
                 "a log2 scale. Take logarithms first, with LogCPM for read counts."
             )
-        if self.reference is None and len(typical) > 20 and (typical > 3).mean() > 0.5:
+        if self.reference is None and (typical > 3).mean() > 0.5:
             raise ValueError(
                 "reference=None needs log ratios, but most features have medians over "
                 "3. For log intensities, use reference='median'."
             )
 
-    def _transform(self, table: Table) -> NDArray:
-        cut = np.log2(self.fold)
-        changes = table.values - self.reference_
-        far = np.abs(changes[:, :: table.shape[1] // 500 + 1]) > _MAX_LOG_CHANGE
-        if table.shape[1] > 20 and (off := far.mean(axis=1) > 0.5).any():
-            raise ValueError(
-                f"Most genes of sample(s) {preview(table.samples[off], 3)} are over a "
-                "thousandfold from their reference. Put them on training's log2 scale."
-            )
-        return _states(changes, [-cut, cut])
-
     def _control_levels(self, table: Table) -> NDArray:
+        """Return each gene's median among the controls."""
         controls = as_table(as_rows(self.reference))
-        controls.require_numeric("reference=")
-        known = pd.Index(controls.names)
-        columns = known.get_indexer(table.names)
-        columns = np.where(
-            columns < 0, known.get_indexer(bare_names(table.names)), columns
-        )
-        if (columns < 0).any():
+        matcher = GeneMatcher(controls.names)
+        matches = [
+            matcher.find(name) or matcher.find(gene)
+            for name, gene in zip(table.names, bare_names(table.names), strict=True)
+        ]
+        n_matches = np.array([len(columns) for columns in matches])
+        if (n_matches == 0).any():
             raise ValueError(
-                f"reference lacks {preview(table.names[columns < 0])}. It needs "
+                f"reference lacks {preview(table.names[n_matches == 0])}. It needs "
                 "control samples in rows, and every gene of the block in its columns."
             )
-        return _medians(controls.values)[columns]
+        if (n_matches > 1).any():
+            raise ValueError(
+                "reference has several columns for "
+                f"{preview(table.names[n_matches > 1])}. Keep one of each."
+            )
+        controls = controls.take(np.concatenate(matches))
+        controls.require_numeric("reference=")
+        return _medians(controls.values)
 
 
 class CopyNumberDiscretizer(BlockTransformer):
     """Call each segmented log ratio a loss (-1), neutral (0) or a gain (1).
 
-    Missing values stay missing.
+    Missing values stay missing, and GISTIC's calls keep their signs. Absolute copy
+    numbers are refused.
 
     Parameters
     ----------
     threshold : float or sequence of float, default=0.2
         Cut at minus and plus this. Or all the cuts: ``[-1, -0.2, 0.2, 1]`` adds deep
         deletions (-2) and amplifications (2).
+    center : bool, default=None
+        ``True`` first subtracts each sample's median, which needs features from all
+        over the genome. ``False`` takes zero as neutral. So does the default, but it
+        refuses arrays that evidently centre elsewhere.
     block : str, default=None
         Discretise this block, and pass the others through.
 
@@ -136,35 +184,113 @@ class CopyNumberDiscretizer(BlockTransformer):
     array([[-1.,  0.,  1.]])
     """
 
-    def __init__(self, threshold: Any = 0.2, *, block: Any = None) -> None:
+    def __init__(
+        self, threshold: Any = 0.2, *, center: bool | None = None, block: Any = None
+    ) -> None:
         self.threshold = threshold
+        self.center = center
         self.block = block
 
     def _fit(self, table: Table, y: Any) -> None:
+        check_option(self.center, "center", (None, True, False))
         cuts = np.array(self.threshold, dtype=np.float64)
-        cuts = cuts * [-1, 1] if cuts.ndim == 0 else cuts
-        if not (
-            cuts.size
-            and np.isfinite(cuts).all()
-            and cuts.all()
-            and (np.diff(cuts) > 0).all()
-        ):
+        if cuts.ndim == 0:
+            cuts = np.array([-cuts, cuts])
+        are_usable = cuts.size and np.isfinite(cuts).all() and cuts.all()
+        if not are_usable or (np.diff(cuts) <= 0).any():
             raise ValueError(
                 "threshold must be a positive number, or increasing cuts other than "
                 f"zero; got {self.threshold!r}."
             )
         self.thresholds_ = cuts
-        seen = table.values[:50, :: table.shape[1] // 500 + 1]
-        seen = seen[~np.isnan(seen)]
-        if len(seen) > 500 and seen.min() >= 0 and np.median(seen) > 0.8:
-            raise ValueError(
-                f"These values centre on {np.median(seen):.2g} and are never negative, "
-                "so they are no log ratios. For copies, take log2(copies / 2); with "
-                "several blocks, name the copy number with block=."
-            )
+        self._check_log_ratios(table, is_training=True)
 
     def _transform(self, table: Table) -> NDArray:
-        return _states(table.values, self.thresholds_.tolist())
+        self._check_log_ratios(table, is_training=False)
+        values = table.values
+        if self.center:
+            values = values - row_medians(values)[:, None]
+        return _states(values, self.thresholds_.tolist())
+
+    def _check_log_ratios(self, table: Table, is_training: bool) -> None:
+        """Refuse what is not neutral at zero.
+
+        A few held-out samples may all be amplified in a few selected genes, so they
+        need stronger evidence against them than training does.
+        """
+        some = _some_features(table.values)
+        cells = some[~np.isnan(some)]
+        is_settled = self.center is not None and not self.center
+        if is_settled or len(cells) < 5 or not _is_omics(table):
+            return
+        are_whole = bool((cells == cells.round()).all())
+        is_cohort = table.shape[0] >= _MIN_SAMPLES
+        is_genome = table.shape[1] >= _MIN_GENOME
+        # Copies centre on two, and their ratios on one. GISTIC's calls stop at two.
+        if cells.min() >= 0 and np.median(cells) > (1 if are_whole else 0.8):
+            exceed_calls = are_whole and cells.max() > 2
+            if is_training or is_cohort or is_genome or exceed_calls:
+                raise ValueError(
+                    f"These values centre on {np.median(cells):.2g} and are never "
+                    "negative, so they are no log ratios. For copies, take "
+                    "log2(copies / 2); with several blocks, name the copy number with "
+                    "block=. If they are amplified genes alone, pass center=False."
+                )
+        if self.center or are_whole:
+            return
+        unit = max(0.2, np.abs(self.thresholds_).min())
+        if is_genome:
+            _check_samples_centred(row_medians(some), table.samples, unit)
+        if is_cohort or is_training:
+            _check_cohort_centred(cells, unit, is_genome and is_cohort)
+
+
+def _check_samples_centred(medians: NDArray, samples: pd.Index, unit: float) -> None:
+    """Refuse one array that is far off, or many that are off by a call."""
+    is_off = np.abs(medians) >= unit
+    # About 3% of real tumours are so aneuploid that their median is a gain or a loss.
+    if is_off.sum() < max(5, len(medians) / 4):
+        is_off = np.abs(medians) >= 2 * unit
+    if is_off.any():
+        raise _not_centred(
+            f"the medians of sample(s) {preview(samples[is_off], 3)} reach "
+            f"{max(medians[is_off], key=abs):.2g}"
+        )
+
+
+def _check_cohort_centred(cells: NDArray, unit: float, is_large: bool) -> None:
+    """Refuse values that pile up at their median, and not at zero.
+
+    Genes that are often altered move the median too, but leave a peak at zero.
+    """
+    if abs(np.mean(cells > 0) - 0.5) < 0.1:
+        return
+    median = np.median(cells)
+    n_at_zero = np.count_nonzero(np.abs(cells) < unit / 2)
+    n_at_median = np.count_nonzero(np.abs(cells - median) < unit / 2)
+    if is_large:
+        is_off = abs(median) > unit / 2 and n_at_zero < 0.8 * n_at_median
+    else:
+        is_off = abs(median) > unit and n_at_zero + 5 < 0.4 * n_at_median
+    if is_off:
+        raise _not_centred(f"their median is {median:.2g}")
+
+
+def _not_centred(evidence: str) -> ValueError:
+    return ValueError(
+        f"These log ratios are not centred on zero: {evidence}, so neutral genes would "
+        "be called altered. Pass center=True to subtract each sample's median, or "
+        "center=False if most of these genes really are altered."
+    )
+
+
+def _is_omics(table: Table) -> bool:
+    """Say whether the values can be judged; a few bare columns may be anything."""
+    return table.shape[1] > 10 or has_feature_names(table)
+
+
+def _some_features(values: NDArray) -> NDArray:
+    return values[:, :: values.shape[1] // _FEATURES_JUDGED + 1]
 
 
 def _states(values: NDArray, cuts: list[float]) -> NDArray:
@@ -179,5 +305,5 @@ def _states(values: NDArray, cuts: list[float]) -> NDArray:
 
 def _medians(values: NDArray) -> NDArray:
     return np.concatenate(
-        [row_medians(values[:, part].T) for part in chunks(*values.shape[::-1])]
+        [row_medians(values[:, genes].T) for genes in chunks(*values.shape[::-1])]
     )

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import false_discovery_control
 from sklearn.feature_selection import f_classif
 from sksurv.util import Surv
@@ -21,6 +22,16 @@ ADRENAL_MUTATIONS = nulls.shuffled("adrenal_tcga", "mutations")
 SMALL_CLASS = nulls.simulated(
     "rare binaries, a class of 15%", blocks={"m": (nulls.rare, 300)}
 )
+
+
+def ten_tumours(rng):
+    """Draw ten real tumours, and call five of them a class."""
+    X = nulls.cohort("breast_vdx").expression.sample(10, random_state=rng)
+    labels = pd.DataFrame({"label": np.arange(10) % 2}, X.index)
+    return nulls.Study(X, labels, rng)
+
+
+TEN_TUMOURS = nulls.Scenario("breast_vdx, five against five", ten_tumours, True)
 
 
 def as_screen(p_values):
@@ -98,7 +109,7 @@ def among_best_five(data):
     return selector.fit(data.X, data.y).support_[0]
 
 
-CLASS_NULLS = [*NULLS, SMALL_CLASS]
+CLASS_NULLS = [*NULLS, SMALL_CLASS, TEN_TUMOURS]
 RAISED = [raised_genes(40, 1.5), raised_genes(10, 3)]
 CYBER_T, SAM = feature_selection.cyber_t_test, feature_selection.sam_test
 CASES = [
@@ -125,7 +136,14 @@ CASES = [
     *discoveries(
         "sam_test's q_value",
         lambda study: sam(study)["q_value"] <= 0.05,
-        [nulls.GAUSSIAN, nulls.SKEWED, nulls.REPEATED, SMALL_CLASS, *nulls.REAL],
+        [
+            nulls.GAUSSIAN,
+            nulls.SKEWED,
+            nulls.REPEATED,
+            SMALL_CLASS,
+            TEN_TUMOURS,
+            *nulls.REAL,
+        ],
         draws=300,
         quick=4,
     ),

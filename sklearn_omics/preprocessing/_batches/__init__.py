@@ -1,0 +1,1 @@
+"""Batch correction by empirical Bayes."""
