@@ -7,8 +7,8 @@ from itertools import chain
 
 import pandas as pd
 
-from sklearn_omics._core.messages import check_count, check_option, preview, suggest
-from sklearn_omics.io._fields import ID_COLUMN, Field, typed_columns
+from sklearn_omics._core.messages import check_count, check_option, preview
+from sklearn_omics.io._fields import Field, typed_columns
 from sklearn_omics.io._gdc import one_row_a_case
 from sklearn_omics.io._grid import Grid
 from sklearn_omics.io._headings import (
@@ -21,19 +21,11 @@ from sklearn_omics.io._headings import (
     plain_name,
 )
 from sklearn_omics.io._layouts import Layout, find_layout
+from sklearn_omics.io._sample_ids import are_row_numbers, find_ids
 from sklearn_omics.io._source import FilePath, Source
 from sklearn_omics.io._values import NumberReader
 
-# In order of preference, as `plain_name` spells them.
-_ID_HEADINGS = (
-    *("sampleid", "sample", "samplesubmitterid", "bcrsamplebarcode"),
-    *("patientid", "patient", "bcrpatientbarcode", "patientbcrpatientbarcode"),
-)
-# These win only where they hold accessions, and the above do not.
-_ACCESSION_HEADINGS = (
-    *("geoaccession", "barcode", "samplebarcode", "tumorsamplebarcode"),
-    *("patientbarcode", "casesubmitterid", "casessubmitterid", "submitterid"),
-)
+_N_HEADER_ROWS = 5  # the most that a publisher has
 
 
 def read_clinical(
@@ -123,26 +115,29 @@ def read_clinical(
     numbers.add_markers(layout.missing_markers)
     grid = layout.grid
     publisher = find_publisher(grid.names)
+    # A table of samples may have the GDC's columns of each case beside its own.
+    has_samples = not {"sample", "sampleid"}.isdisjoint(map(plain_name, grid.names))
+    is_gdc = publisher.kind == GDC_CLINICAL and not has_samples
     if layout.name:
         fields = _sample_fields(layout)
         index = 0 if index is None else index
     else:
         _skip_further_header(grid, n_header_rows)
-        fields = _table_fields(grid, samples, numbers, n_header_rows is None)
-        if index is None and publisher.kind == GDC_CLINICAL:
-            index = publisher.index
+        fields = _table_fields(
+            grid, samples, numbers, check_header=n_header_rows is None
+        )
+    if index is None and is_gdc:
+        index = publisher.ids
 
-    id_name = (
-        _choose_ids(source, fields) if index is None else _find(source, fields, index)
-    )
+    id_name = find_ids(source, fields, index)
     ids = fields.pop(id_name)
+    grid.check_ids(ids.cells, ids.lines, "sample")
     fields = {
         name: field
         for name, field in fields.items()
-        if not _are_row_numbers(name, field)
+        if not are_row_numbers(name, field)
     }
-    grid.check_ids(ids.cells, ids.lines, "sample")
-    if publisher.kind == GDC_CLINICAL:
+    if is_gdc:
         fields, ids = one_row_a_case(fields, ids, numbers)
     kept = _rows_to_keep(fields, ids, duplicates)
     ids = ids.take(kept)
@@ -176,11 +171,9 @@ def _skip_further_header(grid: Grid, n_rows: int | None) -> None:
 
     def is_header(cells: list[str]) -> bool:
         first = plain_name(cells[0])
-        is_biotab = first.startswith("cdeid")
-        repeats_heading = first == plain_name(grid.names[0]) and ID_HEADING.fullmatch(
-            first
-        )
-        return is_biotab or bool(repeats_heading) or first == "compositeelementref"
+        if first == plain_name(grid.names[0]):  # Biotab's second row
+            return bool(ID_HEADING.fullmatch(first))
+        return first.startswith(("cdeid", "compositeelementref"))
 
     grid.skip_while(lambda cells: bool(cells) and is_header(cells))
 
@@ -209,13 +202,12 @@ def _table_fields(
     for name, field in named[1:]:
         if not name and not any(field.cells):  # only spacing
             continue
-        if not name or fields.setdefault(name, field).cells != field.cells:
-            problem = (
-                f"two columns are headed {name!r}"
-                if name
-                else "a column has no heading"
+        if not name:
+            raise grid.source.error("a column has no heading. Give it one.", grid.line)
+        if fields.setdefault(name, field).cells != field.cells:
+            raise grid.source.error(
+                f"two different columns are headed {name!r}. Rename one.", grid.line
             )
-            raise grid.source.error(f"{problem}. Rename or remove it.", grid.line)
     return fields
 
 
@@ -230,7 +222,14 @@ def _has_samples_in_columns(grid: Grid, first_column: list[str]) -> bool:
 def _check_first_row(
     grid: Grid, lines: list[int], columns: list[list[str]], numbers: NumberReader
 ) -> None:
-    """Refuse a first row that has words, such as units, above the numbers."""
+    """Refuse a further header, such as a row of units above the numbers."""
+    for line, cell in zip(lines, columns[0][:_N_HEADER_ROWS], strict=False):
+        if plain_name(cell) in ("patientid", "sampleid", "bcrpatientbarcode"):
+            raise grid.source.error(
+                f"this row starts with {cell!r}, as a header does. Make it the header "
+                "with header=, or count it with n_header_rows=.",
+                line,
+            )
     tops = [cells[0] for cells in columns]
     if any(map(NUMBER.fullmatch, tops)):
         return
@@ -248,74 +247,6 @@ def _check_first_row(
             "takes with n_header_rows=.",
             lines[0],
         )
-
-
-def _find(source: Source, fields: dict[str, Field], index: str | int) -> str:
-    names = list(fields)
-    if isinstance(index, int) and 0 <= index < len(names):
-        return names[index]
-    alike = [name for name in names if plain_name(name) == plain_name(str(index))]
-    if not alike:
-        raise source.error(f"there is no column '{index}'. {suggest(index, names)}")
-    return str(index) if index in alike else alike[0]
-
-
-def _choose_ids(source: Source, fields: dict[str, Field]) -> str:
-    """Choose the column of ids by its heading and its cells."""
-    by_heading = {plain_name(name): name for name in reversed(fields)}
-    first = next(iter(fields))
-
-    def headed(headings: tuple[str, ...]) -> list[str]:
-        return [by_heading[heading] for heading in headings if heading in by_heading]
-
-    def is_unique(name: str) -> bool:
-        return len(set(fields[name].cells)) == len(fields[name].cells)
-
-    usual = headed(_ID_HEADINGS)
-    for name in [*usual, first, *headed(_ACCESSION_HEADINGS)]:
-        # Patients' barcodes do not replace the ids of their several samples.
-        if are_accessions(fields[name].cells) and (
-            is_unique(name) or [name] == usual[:1]
-        ):
-            return name
-    if usual:
-        return usual[0]
-    if not _are_row_numbers(first, fields[first]):
-        is_numeric = all(map(NUMBER.fullmatch, fields[first].cells))
-        is_weak = (
-            is_numeric
-            and not ID_COLUMN.search(first)
-            and not ID_HEADING.fullmatch(plain_name(first))
-        )
-        return by_heading.get("id", first) if is_weak or not is_unique(first) else first
-
-    others = list(fields)[1:]
-    named = headed(("id",)) or [
-        name
-        for name in others
-        if (ID_COLUMN.search(name) or ID_HEADING.fullmatch(plain_name(name)))
-        and is_unique(name)
-    ]
-    if len(named) == 1:
-        return named[0]
-    worded = [
-        name
-        for name in others[:1]
-        if is_unique(name) and not any(map(NUMBER.fullmatch, fields[name].cells))
-    ]
-    if named or worded:
-        raise source.error(
-            "the first column may hold row numbers, and the ids may be in "
-            f"{preview(named or worded)}. Name that column with index=, or pass "
-            "index=0 if the numbers are the ids."
-        )
-    return first
-
-
-def _are_row_numbers(name: str, field: Field) -> bool:
-    """Recognise what R and pandas write; after a sort the numbers are in any order."""
-    is_unnamed = plain_name(name) in ("", "unnamed0")
-    return is_unnamed and all(map(str.isdigit, field.cells))
 
 
 def _rows_to_keep(fields: dict[str, Field], ids: Field, duplicates: str) -> list[int]:

@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.messages import warn
+from sklearn_omics.io._headings import ID_COLUMN
 from sklearn_omics.io._source import UNIT
 from sklearn_omics.io._values import NumberReader, integers_if_whole
 
-ID_COLUMN = re.compile(r"(?i:(^|[\W_]|sample|patient)(id|barcode)$)|(?i:^_?patient$)")
 _PADDED_NUMBER = re.compile(r"0\d+")
-_DECIMAL = re.compile(r"\s*[-+]?\d*([.,]\d+)+([eE][-+]?\d+)?\s*")
+# A number with either decimal mark, and any separator of thousands.
 _GROUPED = re.compile(r"[-+]?\d*([.,\s]\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
 _BOUND = re.compile(r"^([<>]=?|[\u2264\u2265])\s*")
 _AGE = re.compile(r"(?<![a-z])age(?![a-z])", re.IGNORECASE)
@@ -44,7 +44,7 @@ def typed_columns(
 ) -> pd.DataFrame:
     """Make a table of numbers and text, with the missing values marked."""
     distinct = dict.fromkeys(cell for field in fields.values() for cell in field.cells)
-    numbers.settle_decimal(UNIT.join(filter(_DECIMAL.fullmatch, distinct)))
+    numbers.settle_decimal(UNIT.join(filter(_GROUPED.fullmatch, distinct)))
     columns = {name: _typed(name, field, numbers) for name, field in fields.items()}
     return pd.DataFrame(columns, pd.Index(ids))
 
@@ -82,6 +82,7 @@ def _as_numbers(name: str, field: Field, numbers: NumberReader) -> NDArray | Non
             report(unread, f". {unread.sum()} such cell(s) are read as their bounds.")
             return integers_if_whole(bounds)
     if not unread.any():
+        numbers.check_points(UNIT.join(field.cells))
         if np.isinf(values).any():
             report(np.isinf(values), ". If it means missing, list it in na_values=.")
         return integers_if_whole(values)

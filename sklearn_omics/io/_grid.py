@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, islice, pairwise, zip_longest
@@ -13,6 +14,7 @@ from sklearn_omics._core.messages import preview, suggest, warn
 from sklearn_omics.io._headings import ID_HEADING, NUMBER, plain_name
 from sklearn_omics.io._source import COMMENT_MARKS, N_PREVIEW_ROWS, UNIT, Row, Source
 
+_COMMENT = re.compile(r"#(?!\d)")  # "#2" is an id
 _N_PREVIEW_CELLS = 20_000
 _TOTALS = ("total", "totals", "grand total")
 
@@ -122,7 +124,7 @@ class Grid:
         width = len(self.names) + self.margin
         short = []
         for line, text in self.rows:
-            is_comment = text.startswith("#") and UNIT not in text.rstrip()
+            is_comment = _COMMENT.match(text) and UNIT not in text.rstrip()
             if is_comment or text == self.header.text:  # files joined end to end
                 continue
             n_cells = text.count(UNIT) + 1

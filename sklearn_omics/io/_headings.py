@@ -36,6 +36,10 @@ ANNOTATION_HEADING = re.compile(
     r"|total|sum|mean|average|basemean|aveexpr|log2?(fc|foldchange)|lfcse|logcpm"
     r"|(adj)?[pq]val(ue)?|padj|fdr"
 )
+# Of those, the ones that could also name a sample, such as a positive control.
+DOUBTFUL_HEADING = re.compile(r"pos|gc|size|total|sum|mean|average")
+# Unlike the others, this is searched for in a heading as it is written.
+ID_COLUMN = re.compile(r"(?i:(^|[\W_]|sample|patient)(id|barcode)$)|(?i:^_?patient$)")
 # The first column of R's write.csv and pandas' to_csv, also after a second round.
 ROW_NUMBER_HEADING = re.compile(r"|unnamed0|x|index")
 
@@ -61,7 +65,7 @@ class Publisher(NamedTuple):
 
     kind: str
     headings: str  # that it always has, with spaces between them
-    index: str | None = None  # the heading of the samples' ids
+    ids: str | None = None  # the heading of the samples' ids
     column: str | None = None  # the heading of the values
 
 
@@ -92,7 +96,7 @@ def find_publisher(names: Iterable[str]) -> Publisher:
     """Return the first known layout whose headings a header has."""
     present = set(map(plain_name, names))
     for publisher in _PUBLISHERS:
-        needed = {*publisher.headings.split(), publisher.index, publisher.column}
+        needed = {*publisher.headings.split(), publisher.ids, publisher.column}
         if needed - {None} <= present:
             return publisher
     return _UNKNOWN

@@ -158,6 +158,7 @@ def read_matrix(
     else:
         grid, n_labels, samples = read_header(
             layout,
+            numbers.markers,
             samples=samples,
             index=index,
             column=column,

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from itertools import takewhile
 
-from sklearn_omics._core.levels import MISSING_MARKERS
-from sklearn_omics._core.messages import check_count, preview
+from sklearn_omics._core.messages import check_count, preview, warn
 from sklearn_omics.io._grid import Grid
 from sklearn_omics.io._headings import (
     ANNOTATION_HEADING,
+    DOUBTFUL_HEADING,
     FEATURE_HEADING,
     FIREHOSE,
     ID_HEADING,
@@ -25,11 +25,13 @@ from sklearn_omics.io._headings import (
 from sklearn_omics.io._layouts import Layout
 
 _MEASURED = re.compile(r"-?\d*[.,]\d+|-\d+")
+_ID_ENDING = re.compile(r"[\W_](id|no|nr|number|barcode)\.?$", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]")
 
 
 def read_header(
     layout: Layout,
+    markers: set[str],
     *,
     samples: str | None,
     index: str | int | None,
@@ -49,8 +51,10 @@ def read_header(
         )
     if not layout.name and not is_line_given:
         _check_is_header(grid)
-    quantities = _second_header(grid, n_header_rows, is_line_given)
-    head = grid.peek()
+    quantities = _second_header(
+        grid, _head(grid, markers), n_header_rows, is_line_given
+    )
+    head = _head(grid, markers)
     has_row_numbers = _has_row_numbers(grid, head)
     id_place = 1 if has_row_numbers else 0
     if index is not None:
@@ -83,9 +87,16 @@ def read_header(
     return grid.select([id_place, *described, *measured]), 1 + len(described), samples
 
 
+def _head(grid: Grid, markers: set[str]) -> list[list[str]]:
+    """Return the next rows, with "" for a missing value after the first column."""
+    return [
+        [first, *("" if cell.lower() in markers else cell for cell in cells)]
+        for first, *cells in grid.peek()
+    ]
+
+
 def _is_word(cell: str) -> bool:
-    is_missing = cell.lower() in MISSING_MARKERS
-    return not is_missing and bool(_WORD.search(cell)) and not NUMBER.fullmatch(cell)
+    return bool(_WORD.search(cell)) and not NUMBER.fullmatch(cell)
 
 
 def _check_is_header(grid: Grid) -> None:
@@ -102,9 +113,10 @@ def _check_is_header(grid: Grid) -> None:
         )
 
 
-def _second_header(grid: Grid, n_rows: int | None, is_line_given: bool) -> list[str]:
+def _second_header(
+    grid: Grid, head: list[list[str]], n_rows: int | None, is_line_given: bool
+) -> list[str]:
     """Pass over the further rows of the header, and return the second, if any."""
-    head = grid.peek()
     if n_rows is not None:
         check_count(n_rows, "n_header_rows")
         grid.skip(n_rows - 1)
@@ -119,11 +131,8 @@ def _second_header(grid: Grid, n_rows: int | None, is_line_given: bool) -> list[
     if is_text and (is_firehose or (is_heading and repeats)):
         grid.skip(1)
         return head[0]
-    if (
-        is_heading
-        and not is_line_given
-        and not ID_HEADING.fullmatch(plain_name(grid.names[0]))
-    ):
+    is_rival = is_heading and not ID_HEADING.fullmatch(plain_name(grid.names[0]))
+    if is_rival and not is_line_given:
         raise grid.source.error(
             f"the next row starts with {first!r}, as a header does, but this line "
             "could be the header too. Say which with header=.",
@@ -140,15 +149,14 @@ def _second_header(grid: Grid, n_rows: int | None, is_line_given: bool) -> list[
 
 def _has_row_numbers(grid: Grid, head: list[list[str]]) -> bool:
     """Recognise the unnamed column that R and pandas write before the ids."""
-    first, second = map(plain_name, grid.names[:2])
-    return bool(
-        ROW_NUMBER_HEADING.fullmatch(first)
-        and all(cells[0].isdigit() for cells in head)
-        and (
-            (ID_HEADING.fullmatch(second) and second != "ids")  # IDS is a gene
-            or (head and all(_is_word(cells[1]) for cells in head))
-        )
-    )
+    first, second = grid.names[:2]
+    if not ROW_NUMBER_HEADING.fullmatch(plain_name(first)):
+        return False
+    if not all(cells[0].isdigit() for cells in head):
+        return False
+    is_heading = ID_HEADING.fullmatch(plain_name(second)) or _ID_ENDING.search(second)
+    has_words = bool(head) and all(_is_word(cells[1]) for cells in head)
+    return has_words or (bool(is_heading) and second != "IDS")  # IDS is a gene
 
 
 def _orientation(
@@ -181,12 +189,20 @@ def _annotations(grid: Grid, places: list[int], samples: str) -> list[int]:
     """Find the columns that describe the rows: ids, positions, lengths and the like."""
     # With the samples in rows, a column headed GC is a gene.
     pattern = SAMPLE_HEADING if samples == "rows" else ANNOTATION_HEADING
-    return [
-        place
-        for place in places
-        if pattern.fullmatch(plain_name(grid.names[place]))
-        or (place == 0 and not grid.names[0])  # row names that index= passed over
+    described = [
+        place for place in places if pattern.fullmatch(plain_name(grid.names[place]))
     ]
+    headings = [grid.names[place] for place in described]
+    doubtful = [
+        name for name in headings if DOUBTFUL_HEADING.fullmatch(plain_name(name))
+    ]
+    if doubtful:
+        warn(
+            f"{grid.source.where()}: left out the column(s) {preview(doubtful)}, which "
+            "seem to be no samples. If they are, overrule this with n_annotations=."
+        )
+    has_row_names = 0 in places and not grid.names[0]  # which index= passed over
+    return [0, *described] if has_row_names else described
 
 
 def _of_one_quantity(

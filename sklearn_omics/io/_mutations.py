@@ -147,11 +147,12 @@ def read_maf(
 
 
 def _maf_files(path: FilePath | Iterable[FilePath]) -> list[FilePath]:
+    files: list[FilePath]
     if not isinstance(path, str | os.PathLike):
         files = list(path)
     elif (folder := Path(path).expanduser()).is_dir():
-        found = folder.rglob("*")
-        files = sorted(file for file in found if _MAF_FILE.fullmatch(file.name))
+        found = sorted(folder.rglob("*"))
+        files = [file for file in found if _MAF_FILE.fullmatch(file.name)]
     else:
         files = [path]
     if not files:

@@ -101,6 +101,9 @@ def read_segments(
     grid = Grid.find(source, rows, header)
     if len(grid.names) > 4 and all(name[:1].isdigit() for name in grid.names[2:4]):
         grid = grid.without_header([f"column {n}" for n in range(len(grid.names))])
+    is_by_position = isinstance(index, int) or isinstance(column, int)
+    if not is_by_position and not grid.names[0] and _are_row_numbers(grid):
+        grid = grid.select(list(range(1, len(grid.names))))
     places = _find_columns(grid, index, column)
     lines, cells = grid.columns()
 
@@ -188,6 +191,11 @@ def _columns_by_heading(grid: Grid) -> dict[str, int]:
             if found:
                 break
     return places
+
+
+def _are_row_numbers(grid: Grid) -> bool:
+    firsts = [cells[0] for cells in grid.peek()]
+    return all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
 
 
 def _are_counts(grid: Grid, place: int) -> bool:

@@ -117,20 +117,26 @@ class NumberReader:
         """Learn the decimal mark from some cells, if they are the first to show it."""
         if self.decimal is not None:
             return
-        has_semicolons = self.source.sep == ";"
         if "," in text and len(_POINT.findall(text)) < text.count(","):
-            if has_semicolons or _DECIMAL_COMMA.search(text):
+            if self.source.sep == ";" or _DECIMAL_COMMA.search(text):
                 self.decimal = ","
-        elif point := _POINT.search(text):
-            # Semicolons come from countries that write 1.200 for twelve hundred.
-            is_doubtful = has_semicolons or self.expects_integers
-            if is_doubtful and not _DECIMAL_COMMA.search(text.replace(".", ",")):
-                cell = text.split(UNIT)[text.count(UNIT, 0, point.start())].strip()
-                raise self.source.error(
-                    f"the point in {cell[:40]!r} may separate thousands. Pass "
-                    "decimal=',' if it does, and else decimal='.'."
-                )
+        elif _POINT.search(text):
+            self.check_points(text)
             self.decimal = "."
+
+    def check_points(self, text: str) -> None:
+        """Refuse numbers whose points may all separate thousands."""
+        # Semicolons come from countries that write 1.200 for twelve hundred.
+        is_doubtful = self.source.sep == ";" or self.expects_integers
+        if self.is_declared or not is_doubtful:
+            return
+        point = _POINT.search(text)
+        if point and not _DECIMAL_COMMA.search(text.replace(".", ",")):
+            cell = text.split(UNIT)[text.count(UNIT, 0, point.start())].strip()
+            raise self.source.error(
+                f"the point in {cell[:40]!r} may separate thousands. Pass decimal=',' "
+                "if it does, and else decimal='.'."
+            )
 
     def _explain(self, cell: str, column: str) -> str:
         problem = f"found {cell.strip()[:40]!r} in the numeric column {column!r}."

@@ -131,6 +131,14 @@ def test_row_numbers_and_copies_are_no_data(tmp_path, text):
     [
         (",tumour,age\n1,T7,50\n2,T9,60\n", "'tumour'.*index=", {"index": 1}, "T7 T9"),
         (",tumour,age\n1,T7,50\n2,T9,60\n", "index=0", {"index": 0}, "1 2"),
+        (",study_no,dead\n1,2,0\n2,1,0\n", "'study_no'", {"index": "study_no"}, "2 1"),
+        (
+            "Patient,Age\nText,Number\nPATIENT_ID,AGE\na,1\n",
+            "header=",
+            {"header": 3},
+            "a",
+        ),
+        ("id;code;days\na;153.9;1.200\nb;1;850\n", "decimal=", {"decimal": "."}, "a b"),
         ("id,age\na,50\na,60\nb,1\n", "duplicates=", {"duplicates": "first"}, "a b"),
         (
             "id,age,size\nunit,years,mm\na,50,1\nb,60,2\n",
@@ -274,3 +282,12 @@ def test_infinite_times_stay_numbers(reference):
     with pytest.warns(UserWarning, match="'-Inf'.*na_values="):
         table = read_clinical(reference / "data/formats/maf/tcga_laml_annot.tsv")
     assert np.isneginf(table["days_to_last_followup"]).sum() == 12
+
+
+@pytest.mark.filterwarnings("error")
+def test_ids_and_dates_that_look_like_something_else(tmp_path):
+    text = "No.;Case;seen;weight\n1;B7;01.02.2020;70,5\n2;A1;13.02.2020;80\n"
+    weights = read_clinical(write(tmp_path, text))["weight"]
+    assert weights.to_dict() == {"B7": 70.5, "A1": 80}
+    table = read_clinical(write(tmp_path, "id,a,b\n#1,5,1\n#2,,\n# a note,,\n"))
+    assert table.index.tolist() == ["#1", "#2"]

@@ -303,3 +303,15 @@ def test_cbioportals_long_copy_number(reference):
 def test_every_compression(tmp_path, suffix):
     EXPECTED.rename_axis("patient").to_csv(tmp_path / f"matrix.csv.{suffix}")
     assert_expected(read_matrix(tmp_path / f"matrix.csv.{suffix}"))
+
+
+def test_a_column_that_could_be_a_sample_is_not_dropped_in_silence(tmp_path):
+    path = write(tmp_path, "gene,POS,NEG\nX,1,2\n")
+    with pytest.warns(UserWarning, match="'POS'.*n_annotations="):
+        assert read_matrix(path).index.tolist() == ["NEG"]
+    assert read_matrix(path, n_annotations=0).index.tolist() == ["POS", "NEG"]
+
+
+def test_declared_markers_are_no_words(tmp_path):
+    path = write(tmp_path, "gene,a,b\nX,ND,ND\nY,low,2\n")
+    assert read_matrix(path, na_values=["ND", "low"]).count().tolist() == [0, 1]
