@@ -149,8 +149,19 @@ def _best_covered(n_cohorts_with: pd.Series, n_cohorts: int) -> pd.Index:
 
 def _hue_by_cohort(hue: Any, cohorts: Mapping[str, Any]) -> dict[str, pd.Series | None]:
     if not isinstance(hue, Mapping):
-        return {name: hue_for(hue, cohort) for name, cohort in cohorts.items()}
+        hue = dict.fromkeys(cohorts, hue)
     for name in hue:
         if name not in cohorts:
             raise ValueError(f"hue names no cohort '{name}'. {suggest(name, cohorts)}")
-    return {name: hue_for(hue.get(name), cohort) for name, cohort in cohorts.items()}
+    hues = {}
+    for name, cohort in cohorts.items():
+        try:
+            hues[name] = hue_for(hue.get(name), cohort)
+        except ValueError as error:
+            if len(cohorts) > 1:
+                error.add_note(
+                    f"This is in cohort '{name}'. To give each cohort a track of its "
+                    "own, or none, pass hue= a dict by cohort."
+                )
+            raise
+    return hues

@@ -312,5 +312,5 @@ def _limits(metric: Callable[..., Any], y: Any, risk: Any, **options: Any) -> An
         _, low, high = bootstrap_interval(metric, y, risk, random_state=0, **options)
     except UndefinedMetricError:
         return np.nan, np.nan
-    # A perfect order is perfect in every resample, which does not make it certain.
+    # An area that is the same in every resample is not certain for that.
     return np.where(low < high, [low, high], np.nan)

@@ -138,7 +138,7 @@ class StateMapDisplay(Display):
         ax.margins(0.1)
         ax.set_aspect("equal", adjustable="datalim")
         label_axes(ax, *self.states.columns)
-        legend_below(ax, n_columns=4)
+        legend_below(ax, n_columns=5)
 
     def _draw_wedge(self, ax: Axes, direction: float, half_width: float) -> None:
         from matplotlib.patches import Wedge
@@ -146,6 +146,7 @@ class StateMapDisplay(Display):
         radius = 4 * np.abs(self.states.to_numpy()).max()
         angles = direction - half_width, direction + half_width
         wedge = Wedge((0, 0), radius, *angles, color="gold", alpha=0.2, zorder=0)
+        wedge.set_label(f"Within {half_width:g}°")
         # It runs off the map, and must not stretch the limits or the layout.
         ax.add_artist(wedge).set_in_layout(False)
 

@@ -84,6 +84,10 @@ def test_a_class_track_follows_its_samples_in_each_cohort(genes):
     expected = classes.mask(classes.index == "s3", "not known")
     for ax, panel in zip(display.ax_, display.panels.values(), strict=True):
         assert track_classes(display, ax) == expected[panel.columns].tolist()
+    with pytest.raises(ValueError, match=r"(?s)share no sample.*in cohort 'second'"):
+        display.from_estimator(PCA(1).fit(genes), cohorts, hue=classes[:14])
+    display = display.from_estimator(PCA(1).fit(genes), cohorts, hue={"first": classes})
+    assert list(display.hues) == ["first"]
     with pytest.raises(ValueError, match=r"no cohort 'frist'. Did you mean 'first'"):
         display.from_estimator(PCA(1).fit(genes), cohorts, hue={"frist": classes})
 

@@ -140,7 +140,7 @@ def factor_heatmap(numbers):
 def factor_map(numbers):
     scores = numbers.points("sample", 60)
     hue = numbers.classes(60)
-    means = scores.groupby(hue.array).mean()
+    means = scores.groupby(hue.to_numpy()).mean()
     blocks = dict.fromkeys(numbers.names("block", numbers.n_groups), 2 * means)
     partial = pd.concat(blocks, names=["block"]).swaplevel()
     explained = pd.Series(0.2, scores.columns)

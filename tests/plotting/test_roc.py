@@ -116,9 +116,11 @@ def test_cross_validated_scores_get_a_wider_interval(n_classes):
     assert_allclose(np.ptp(held_out.interval), np.sqrt(2) * np.ptp(fixed.interval))
 
 
-def test_a_perfect_order_prints_no_interval_of_zero_width():
-    display = SurvivalRocDisplay.from_predictions([0, 1] * 5, [0.1, 0.9] * 5, **QUICK)
-    assert legend(display) == ["Positive class: 1\nAUC 1.00"]
+def test_no_interval_of_zero_width_is_printed():
+    perfect = SurvivalRocDisplay.from_predictions([0, 1] * 5, [0.1, 0.9] * 5, **QUICK)
+    assert_allclose(perfect.interval, [0.025 ** (1 / 5), 1])
+    backwards = SurvivalRocDisplay.from_predictions([0, 1] * 5, [0.9, 0.1] * 5, **QUICK)
+    assert legend(backwards) == ["Positive class: 1\nAUC 0.00"]
 
 
 def test_the_horizon_must_suit_the_outcome(study):
@@ -153,7 +155,8 @@ def test_calibration_of_classes_counts_each_bins_members(n_classes, judged):
     for name, line in zip(judged, display.ax_.lines[1:], strict=True):
         table = pd.DataFrame({"expected": chances[name], "observed": y == name})
         assert_allclose(
-            line.get_xydata(), table.groupby(pd.qcut(chances[name], 4)).mean()
+            line.get_xydata(),
+            table.groupby(pd.qcut(chances[name], 4, labels=False)).mean(),
         )
     assert display.ax_.get_xlabel().endswith("of B" if n_classes == 2 else "the class")
 

@@ -108,6 +108,14 @@ def test_a_binary_marker_gives_two_curves_however_common(n_carriers):
     assert_allclose(display.p_value, compare_survival(y, marker)[1])
 
 
+def test_a_marker_that_seven_of_ten_have(reference):
+    table = pd.read_csv(reference / "inputs" / "09_groups.csv")
+    y = Surv.from_arrays(table["dead"] == 1, table["days"])
+    display = KaplanMeierDisplay.from_predictions(y, table["mutated"])
+    assert display.at_risk[0].tolist() == [3, 7]
+    assert display.p_value == pytest.approx(0.00912, abs=5e-6)
+
+
 @pytest.mark.parametrize("kind", [list, pd.Series, pd.Categorical])
 def test_text_for_a_risk_points_to_from_groups(kind):
     y = Surv.from_arrays([True] * 4, [1, 2, 3, 4])
