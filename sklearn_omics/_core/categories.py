@@ -116,7 +116,11 @@ def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:
     for position, levels in table.levels.items():
         widths[position] = len(levels) - first
     sources = sources.repeat(widths)
-    values = table.values[:, sources]
+    # Indexing along the axis that is contiguous in memory is several times quicker.
+    if table.values.flags.f_contiguous:
+        values = table.values.T.take(sources, axis=0).T
+    else:
+        values = table.values.take(sources, axis=1)
     names = table.names[sources]
     for position, levels in table.levels.items():
         terms = slice(*sources.searchsorted([position, position + 1]))

@@ -64,24 +64,22 @@ def column_moments(
     """
     n_samples, n_features = values.shape
     weights = np.full(n_samples, 1 / n_samples) if weights is None else weights
-    mean, variance = np.empty(n_features), np.empty(n_features)
+    mean = np.empty(n_features)
+    variance = np.empty(n_features)
     observed = np.ones(n_features)
-    for part in chunks(n_features, n_samples):
-        piece = values[:, part].astype(np.float64)
-        missing = None if complete else np.isnan(piece)
-        if missing is not None and missing.any():
-            np.copyto(piece, 0, where=missing)
-            observed[part] = weights @ ~missing
-        else:
-            missing = None
-        share = np.maximum(observed[part], 1e-300)
-        mean[part] = weights @ piece / share
-        piece -= mean[part]
-        if missing is not None:
-            np.copyto(piece, 0, where=missing)
-        with np.errstate(over="ignore", invalid="ignore"):
-            piece *= piece
-            variance[part] = weights @ piece / share
+    with np.errstate(over="ignore", invalid="ignore"):
+        for run in chunks(n_features, n_samples):
+            piece = values[:, run].astype(np.float64, copy=False)
+            mean[run] = weights @ piece
+            # A gap makes its column's mean NaN, and only those columns need more work.
+            gapped = np.flatnonzero([] if complete else np.isnan(mean[run]))
+            if len(gapped) < piece.shape[1]:
+                deviations = piece - mean[run]
+                variance[run] = weights @ np.square(deviations, out=deviations)
+            if len(gapped):
+                columns = run.start + gapped
+                found = _moments_with_gaps(piece[:, gapped], weights)
+                mean[columns], variance[columns], observed[columns] = found
     if not np.isfinite(variance).all():
         raise ValueError(
             f"The column at position {np.isfinite(variance).argmin()} holds values too "
@@ -90,6 +88,18 @@ def column_moments(
     std = np.sqrt(variance)
     std[std <= 1e-13 * np.abs(mean)] = 0  # only the mean's rounding is left
     return Moments(mean, std, observed)
+
+
+def _moments_with_gaps(cells: NDArray, weights: NDArray) -> tuple[NDArray, ...]:
+    """Return the mean, the variance and the share observed. `cells` is overwritten."""
+    missing = np.isnan(cells)
+    observed = weights @ ~missing
+    total = np.maximum(observed, 1e-300)
+    np.copyto(cells, 0, where=missing)
+    mean = weights @ cells / total
+    cells -= mean
+    np.copyto(cells, 0, where=missing)
+    return mean, weights @ np.square(cells, out=cells) / total, observed
 
 
 def reciprocal(values: NDArray) -> NDArray:
@@ -124,9 +134,13 @@ class Standardized:
 
     def take(self, positions: NDArray) -> Standardized:
         """Return some columns."""
-        part = as_slice(positions)
-        values, mean, factor = self.values[:, part], self.mean[part], self.factor[part]
-        return replace(self, values=values, mean=mean, factor=factor)
+        columns = as_slice(positions)
+        return replace(
+            self,
+            values=self.values[:, columns],
+            mean=self.mean[columns],
+            factor=self.factor[columns],
+        )
 
     def dense(self, rows: slice = slice(None), columns: slice = slice(None)) -> NDArray:
         """Form the matrix, or a piece of it."""
@@ -141,8 +155,8 @@ class Standardized:
         n_rows, n_columns = self.shape
         unweighted = replace(self, row_factor=None)
         gram = np.zeros((n_rows, n_rows))
-        for part in chunks(n_columns, n_rows, _MIN_GRAM_LINES):
-            piece = unweighted.dense(columns=part)
+        for run in chunks(n_columns, n_rows, _MIN_GRAM_LINES):
+            piece = unweighted.dense(columns=run)
             gram += piece @ piece.T
         if self.row_factor is not None:
             gram *= self.row_factor
@@ -153,8 +167,8 @@ class Standardized:
         """Return the products of the columns."""
         n_rows, n_columns = self.shape
         products = np.zeros((n_columns, n_columns))
-        for part in chunks(n_rows, n_columns, _MIN_GRAM_LINES):
-            piece = self.dense(rows=part)
+        for run in chunks(n_rows, n_columns, _MIN_GRAM_LINES):
+            piece = self.dense(rows=run)
             products += piece.T @ piece
         return products
 
@@ -164,9 +178,9 @@ class Standardized:
         product = np.zeros((self.shape[0], right.shape[1]))
         for rows, columns in self._pieces():
             product[rows] += self._centered(rows, columns) @ right[columns]
-        return (
-            product if self.row_factor is None else product * self.row_factor[:, None]
-        )
+        if self.row_factor is not None:
+            product *= self.row_factor[:, None]
+        return product
 
     def transposed_dot(self, left: NDArray) -> NDArray:
         """Multiply the transpose by a matrix with one row for each row."""
@@ -188,8 +202,8 @@ class Standardized:
     def _pieces(self) -> Iterator[tuple[slice, slice]]:
         n_rows, n_columns = self.shape
         if n_rows > n_columns:
-            return ((part, slice(None)) for part in chunks(n_rows, n_columns))
-        return ((slice(None), part) for part in chunks(n_columns, n_rows, 256))
+            return ((run, slice(None)) for run in chunks(n_rows, n_columns))
+        return ((slice(None), run) for run in chunks(n_columns, n_rows, 256))
 
     def _centered(self, rows: slice, columns: slice) -> NDArray:
         piece = self.values[rows, columns] - self.mean[columns]
@@ -239,7 +253,8 @@ def sum_signs(loadings: NDArray) -> NDArray:
 
     Where the sum vanishes, the first large loading decides.
     """
-    sums, sizes = loadings.sum(axis=0), np.abs(loadings)
+    sums = loadings.sum(axis=0)
+    sizes = np.abs(loadings)
     for column in np.flatnonzero(np.abs(sums) <= 1e-9 * sizes.sum(axis=0)):
         first_large = np.argmax(sizes[:, column] >= 0.61 * sizes[:, column].max())
         sums[column] = loadings[first_large, column]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -15,6 +16,7 @@ from sklearn_omics._core import sksurv_models
 from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import BranchesMixin
 from sklearn_omics._core.linalg import Moments
+from sklearn_omics._core.saving import public_path
 from sklearn_omics._core.table import as_pandas, default_names
 
 
@@ -43,6 +45,21 @@ def flat_steps(model: Any) -> list[Any]:
     if inner is None:
         inner = sksurv_models.wrapped_model(model)
     return [model] if inner is None else flat_steps(inner)
+
+
+def takes_tables(model: Any) -> bool:
+    """Say whether a `Table` can stand in for a DataFrame from first step to last."""
+    if type(model) is Pipeline:
+        return model.memory is None and all(
+            takes_tables(step) for _, step in model.steps
+        )
+    # A subclass may expect a DataFrame, and set_output must be given one to convert.
+    return (
+        isinstance(model, OmicsEstimator)
+        and public_path(type(model)) is not None
+        and "_sklearn_output_config" not in vars(model)
+        and get_config()["transform_output"] == "default"
+    )
 
 
 def last_step(model: Any, X: Any = None) -> tuple[Any, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def parse_barcodes(ids: Iterable[Any]) -> pd.DataFrame:
     sample_types = []
     for name in ids:
         match = _BARCODE.match(str(name))
-        patients.append(re.sub("[._]", "-", match[1]).upper() if match else None)
+        patients.append(_patient_of(str(name)) if match else None)
         sample_types.append(float(match[2]) if match and match[2] else np.nan)
     columns = {"patient": pd.array(patients, dtype=object), "sample_type": sample_types}
     return pd.DataFrame(columns)
@@ -106,8 +107,13 @@ def _codes_from_ids(X: Any) -> NDArray[np.intp]:
         return np.arange(np.shape(X)[0])
     if labels.dtype.kind in "iu":
         return pd.factorize(labels)[0]
-    names = as_text(labels).to_numpy()
-    if any(name[:4].upper() in ("TCGA", "TARG") for name in names):
-        patients = parse_barcodes(names)["patient"]
-        names = np.where(patients.isna(), names, patients)
+    names = np.array([_patient_of(name) for name in as_text(labels).tolist()], object)
     return pd.factorize(names)[0]
+
+
+# Every fold of an evaluation asks about the same ids again.
+@lru_cache(maxsize=4096)
+def _patient_of(name: str) -> str:
+    """Return the patient's part of a barcode, and any other id as it is."""
+    match = _BARCODE.match(name)
+    return re.sub("[._]", "-", match[1]).upper() if match else name

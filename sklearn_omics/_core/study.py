@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal
 
@@ -21,9 +22,10 @@ from sklearn_omics._core.evaluating import evaluating
 from sklearn_omics._core.folds import EventStratifiedKFold, Split, stratum_codes
 from sklearn_omics._core.ids import has_ids
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.models import takes_tables
 from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.patients import first_rows, has_repeats, patient_codes
-from sklearn_omics._core.table import consolidated
+from sklearn_omics._core.table import Table, as_table, consolidated
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,16 @@ class Study:
     def ids(self) -> pd.Index | None:
         """The ids of the samples, if they have any."""
         return self.X.index if has_ids(self.X) else None
+
+    def as_read_by(self, model: Any) -> Study:
+        """Spare a model of our own steps the conversion of each fold's DataFrame."""
+        if isinstance(self.X, pd.DataFrame) and takes_tables(model):
+            return replace(self, X=self._table)
+        return self
+
+    @cached_property
+    def _table(self) -> Table:
+        return replace(as_table(self.X), in_transit=True)
 
     def take(self, rows: NDArray) -> Study:
         """Return the study of some samples."""
@@ -211,6 +223,8 @@ def declared_strata(models: Iterable[Any], X: Any) -> Any:
 
 def take_rows(X: Any, rows: NDArray) -> Any:
     """Return some rows of a DataFrame or an array."""
+    if isinstance(X, Table):
+        return X.take_rows(rows)
     return X.take(rows) if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 

@@ -30,6 +30,7 @@ class Table:
     The columns in `levels` are categorical, and hold positions in their list of
     levels. NaN is missing. `complete` promises that there is none. After a
     CohortAligner that rescales each cohort, `spared` names the columns that it leaves.
+    A table `in_transit` is among our own steps only, which hand it on as it is.
     """
 
     values: NDArray
@@ -39,6 +40,7 @@ class Table:
     complete: bool = False
     spared: tuple[str, ...] | None = None
     borrowed: bool = True
+    in_transit: bool = False
 
     @classmethod
     def header(cls, names: NDArray, levels: Levels | None = None) -> Table:
@@ -76,9 +78,25 @@ class Table:
         values = self.values[:, selection]
         return replace(self, values=values, columns=columns, levels=levels)
 
+    def take_rows(self, rows: NDArray) -> Table:
+        """Return some samples, with only the levels that they have."""
+        values = self.values.T.take(rows, axis=1).T  # Each column stays contiguous.
+        levels = {}
+        for position, labels in self.levels.items():
+            codes, used = pd.factorize(values[:, position], sort=True)
+            if len(used) < len(labels):
+                values[:, position] = np.where(codes < 0, np.nan, codes)
+                labels = [labels[int(code)] for code in used]
+            if labels:
+                levels[position] = labels
+        index = None if self.index is None else self.index.take(rows)
+        table = replace(self, values=values, index=index, levels=levels)
+        return replace(table, complete=self.complete or _is_complete(table))
+
     def copy(self) -> Table:
         """Return the table in memory of its own, which a caller may be given."""
-        if not self.borrowed and self.values.base is None:
+        is_private = not self.borrowed and self.values.base is None
+        if is_private or self.in_transit:
             return self
         return replace(self, values=self.values.copy(order="K"), borrowed=False)
 
@@ -105,8 +123,10 @@ class Table:
             frame.attrs[_SPARED] = list(self.spared)
         return frame
 
-    def to_output(self) -> pd.DataFrame | NDArray:
+    def to_output(self) -> Any:
         """Return a DataFrame if one came in, and else an array."""
+        if self.in_transit:
+            return self
         if self.columns is not None:
             return self.to_frame()
         return self.to_frame().to_numpy() if self.levels else self.values

@@ -190,12 +190,11 @@ def _score_fold(
 ) -> NDArray:
     """Return models x metrics, with NaN where the fold cannot say."""
     number, (train, test) = split
-    training = study.take(train)
     held_out = study.take(test)
     scores = []
     for name, model in models.items():
         with study.naming_fold(number, test, name):
-            fitted = Fold(model, training, held_out.X).fit()
+            fitted = Fold.of(model, study, train, test).fit()
             prediction = judge.predict(fitted.model, fitted.held_out)
         scores.append(
             judge.measure(held_out.y, prediction, held_out.stratum, is_fold=True)

@@ -23,6 +23,7 @@ class Fold:
     @classmethod
     def of(cls, model: Any, study: Study, train: NDArray, test: NDArray) -> Fold:
         """Cut a study into its training and its held-out samples."""
+        study = study.as_read_by(model)
         return cls(model, study.take(train), take_rows(study.X, test))
 
     def fit(self) -> Fold:

@@ -16,8 +16,7 @@ from sklearn_omics._core.covariate_checks import refuse_rescaled
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit, check_size
 from sklearn_omics._core.linear import columns_of_form, fold, form_of_covariates
 from sklearn_omics._core.messages import check_option
-from sklearn_omics._core.models import flat_steps
-from sklearn_omics._core.saving import public_path
+from sklearn_omics._core.models import flat_steps, takes_tables
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics.base import (
     BranchesMixin,
@@ -254,9 +253,9 @@ class WithCovariates(
 
     def _handed(self, others: Table) -> Any:
         """Spare our own estimators the way through a DataFrame."""
-        if others.columns is not None and public_path(type(self.transformer_)):
+        if others.columns is not None and takes_tables(self.transformer_):
             return others
-        return others.to_output()
+        return replace(others, in_transit=False).to_output()
 
     def _named(self, output: Any) -> Table:
         table = as_table(output, min_features=0)
@@ -273,4 +272,5 @@ class WithCovariates(
         if len(self.passed_columns_):
             joined = joined.beside(source.named().take(self.passed_columns_))
         columns = None if source.columns is None else joined.columns
-        return replace(joined, columns=columns, index=source.index).to_output()
+        joined = replace(joined, columns=columns, index=source.index)
+        return replace(joined, in_transit=source.in_transit).to_output()
