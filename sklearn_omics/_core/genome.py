@@ -89,7 +89,6 @@ def check_positions(positions: Any) -> pd.DataFrame:
     return table
 
 
-@saved_as("loci")
 def _locate_other_spellings(rows: NDArray, names: NDArray, located: pd.Index) -> None:
     """Fill in the rows of names such as ``ENSG00000141510.18`` and ``TP53|7157``."""
     unlocated = np.flatnonzero(rows < 0)
@@ -106,6 +105,7 @@ def _locate_other_spellings(rows: NDArray, names: NDArray, located: pd.Index) ->
                 rows[feature] = found[0]
 
 
+@saved_as("loci")
 @dataclass(frozen=True)
 class Loci:
     """The features that have a position, sorted by chromosome and midpoint."""

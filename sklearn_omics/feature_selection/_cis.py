@@ -21,7 +21,7 @@ from sklearn_omics._core.linalg import Standardized, chunks, column_moments, rec
 from sklearn_omics._core.messages import check_count, check_number, preview
 from sklearn_omics._core.patients import has_repeats, mean_by_patient, patient_codes
 from sklearn_omics._core.table import Table
-from sklearn_omics._core.transformer import Selector, best_features
+from sklearn_omics.feature_selection._selector import Selector, best_features
 
 _MIN_PAIRS = 3
 

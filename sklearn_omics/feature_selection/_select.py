@@ -33,10 +33,10 @@ from sklearn_omics._core.patients import (
 )
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
-from sklearn_omics._core.transformer import Selector
 from sklearn_omics.feature_selection._cyber_t import cyber_t_score
 from sklearn_omics.feature_selection._sam import sam_score
 from sklearn_omics.feature_selection._scores import cox_score, variance_score
+from sklearn_omics.feature_selection._selector import Selector
 
 _DEFAULT_K = 10
 # These deal with gaps and with a patient's several samples themselves.

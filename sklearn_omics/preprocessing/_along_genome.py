@@ -12,7 +12,7 @@ from sklearn_omics._core.genome import Loci
 from sklearn_omics._core.genome_order import require_genome_order
 from sklearn_omics._core.linalg import as_slice
 from sklearn_omics._core.table import Table
-from sklearn_omics._core.transformer import BlockTransformer
+from sklearn_omics.preprocessing._block_step import BlockTransformer
 
 
 class GenomeTransformer(BlockTransformer):

@@ -12,7 +12,7 @@ from sklearn_omics._core.linalg import chunks, column_moments
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.stats import row_medians
 from sklearn_omics._core.table import Table
-from sklearn_omics._core.transformer import BlockTransformer
+from sklearn_omics.preprocessing._block_step import BlockTransformer
 
 # No gene of a real library stays under this many reads; every logarithm does.
 _MAX_LOGARITHM = 30

@@ -15,7 +15,7 @@ from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.messages import check_number, check_option, preview
 from sklearn_omics._core.stats import row_medians
 from sklearn_omics._core.table import Table, as_pandas, as_rows, as_table
-from sklearn_omics._core.transformer import BlockTransformer
+from sklearn_omics.preprocessing._block_step import BlockTransformer
 
 # A value on a cut counts as altered, also after rounding.
 _ROUNDING = 1e-9

@@ -1,0 +1,89 @@
+"""The base of the steps that transform one block and pass the others through."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
+
+from sklearn_omics._core.blocks import one_block
+from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
+from sklearn_omics._core.linalg import as_slice
+from sklearn_omics._core.table import Table
+
+
+class BlockTransformer(TransformerMixin, OmicsEstimator):
+    """Replace the values of ``block``; subclasses see that block alone."""
+
+    block: Any
+
+    def _fit(self, table: Table, y: Any) -> None:
+        raise NotImplementedError
+
+    def _transform(self, table: Table) -> NDArray:
+        raise NotImplementedError
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what the transformation needs from the training samples.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples. NaN is a missing value.
+        y : array-like, default=None
+            Ignored, unless the class says otherwise.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        table = self._read_training(X, y, min_samples=1)
+        self.block_columns_ = one_block(self.block, table, type(self).__name__)
+        self._fit(self._own_block(table), y)
+        return self
+
+    def transform(self, X: Any) -> pd.DataFrame | NDArray:
+        """Transform the block, and pass the other columns through.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Samples with the training columns.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_features)
+            A DataFrame if `X` is one.
+        """
+        table = self._read(X)
+        transformed = self._transform(self._own_block(table))
+        if len(self.block_columns_) == table.shape[1]:
+            return table.with_values(transformed).to_output()
+        values = table.values.astype(np.result_type(table.values, transformed))
+        values[:, as_slice(self.block_columns_)] = transformed
+        return table.with_values(values).to_output()
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray:
+        """Return the input's names.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of str
+            The names.
+        """
+        return self._input_names(input_features)
+
+    def _own_block(self, table: Table) -> Table:
+        block = table.take(self.block_columns_)
+        block.require_numeric(type(self).__name__)
+        return block
