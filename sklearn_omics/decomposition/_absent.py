@@ -89,7 +89,7 @@ def _complete(
     scores: NDArray,
     sources: NDArray,
 ) -> CompletedBlock:
-    """Predict a block's leading `scores` from `sources`, and rebuild the absent rows."""
+    """Predict a block's leading `scores` from `sources`, and rebuild absent rows."""
     observed = on_rows(block, ~absent)
     row_factor = np.asarray(observed.row_factor)
     scores = scores[:, :_MAX_PREDICTED_AXES]

@@ -79,7 +79,7 @@ def principal_axes(
         eigenvalues = blocks[0].eigenvalues / divisors[0]
         vectors = blocks[0].vectors
     else:
-        eigenvalues, vectors = spectrum(sum(map(np.divide, grams, divisors)))
+        eigenvalues, vectors = spectrum(_compromise(grams, divisors))
     dual = _dual(eigenvalues, vectors, n_components(eigenvalues))
     duals = [dual / divisor for divisor in divisors]
     scorers = scorers_of_duals(design, columns, blocks, duals)
@@ -109,7 +109,7 @@ def _axes_with_absent_rows(
             divisors[number] = completed[number].first_eigenvalue
         else:
             divisors[number] = np.linalg.eigvalsh(gram)[-1]
-    eigenvalues, vectors = spectrum(sum(map(np.divide, grams, divisors)))
+    eigenvalues, vectors = spectrum(_compromise(grams, divisors))
     dual = _dual(eigenvalues, vectors, n_components(eigenvalues))
     weights = np.zeros((design.shape[1], dual.shape[1]))
     for positions, matrix, divisor in zip(columns, matrices, divisors, strict=True):
@@ -134,6 +134,10 @@ def leading_axes(gram: NDArray, count: int) -> tuple[NDArray, NDArray]:
     eigenvalues, vectors = eigh(gram, subset_by_index=wanted, check_finite=False)
     rank = np.count_nonzero(eigenvalues > RANK_TOLERANCE * eigenvalues[-1])
     return eigenvalues[::-1][:rank], vectors[:, ::-1][:, :rank]
+
+
+def _compromise(grams: list[NDArray], divisors: NDArray) -> NDArray:
+    return np.asarray(sum(map(np.divide, grams, divisors)))
 
 
 def _dual(eigenvalues: NDArray, vectors: NDArray, n_components: int) -> NDArray:

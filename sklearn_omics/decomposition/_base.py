@@ -351,6 +351,7 @@ class LinearDecomposition(LinearTransformerMixin, BaseDecomposition):
         return self.components_
 
     def _model_blocks(self) -> Blocks | None:
+        """Return the columns of each block, in a method that has `blocks_`."""
         return vars(self).get("blocks_")
 
     def _learn_scorers(
@@ -371,8 +372,8 @@ def report_constant_blocks(constant: list[str], n_blocks: int) -> None:
         raise ValueError(f"{problem}, and no other is left. Give features that vary.")
     if constant:
         warn(
-            f"{problem}, which in a cross-validation are those of one fold. It takes no "
-            "part in this fit."
+            f"{problem}, which in a cross-validation are those of one fold. It takes "
+            "no part in this fit."
         )
 
 

@@ -101,6 +101,12 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         Number of components.
     n_iter_ : int
         Iterations of the start that was kept.
+    mean_ : ndarray of shape (n_features,)
+        Each feature's mean in training.
+    moments_ : named tuple of ndarray
+        Their ``mean``, ``std`` and share ``observed``, for checking another cohort.
+    levels_ : dict of int to list
+        The categories of each categorical column that the model uses, by position.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -77,7 +77,7 @@ def check_unseen(
     known_labels = {level_key(label) for labels in levels.values() for label in labels}
     foreign = unseen & ~(np.isin(table.values, known_numbers) & table.is_numeric)
     respelt = np.zeros_like(unseen)
-    for column in np.flatnonzero(unseen.any(axis=0) & ~table.is_numeric):
+    for column in np.flatnonzero(unseen.any(axis=0) & ~table.is_numeric).tolist():
         spellings = {_folded(label) for label in levels[column]}
         for code in np.unique(table.values[unseen[:, column], column]):
             label = table.levels[column][int(code)]

@@ -83,6 +83,12 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         What each centred term is divided by.
     n_components_ : int
         Number of axes.
+    mean_ : ndarray of shape (n_features,)
+        Each feature's mean in training.
+    moments_ : named tuple of ndarray
+        Their ``mean``, ``std`` and share ``observed``, for checking another cohort.
+    levels_ : dict of int to list
+        The categories of each categorical column that the model uses, by position.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -328,7 +334,7 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         spread = np.zeros(len(sources))
         for name, scorer in zip(self.blocks_, self._scorers_, strict=True):
             terms = scorer.columns
-            # A scaled feature's SD counts its scattered gaps as the mean, as the fit did.
+            # As in the fit, a scaled feature's SD counts scattered gaps as the mean.
             of_numbers = (
                 self.scale_ if self._scaled(name) else self.moments_.std[sources]
             )
@@ -369,7 +375,7 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
     def _standardize(
         self, table: Table, weights: NDArray, blocks: Blocks
     ) -> tuple[Standardized, Blocks, list[NDArray]]:
-        """Return the design, and the terms and absent rows of each block that varies."""
+        """Return the design, and each varying block's terms and absent rows."""
         terms, sources = one_hot(table)
         moments = self.moments_
         if table.levels:

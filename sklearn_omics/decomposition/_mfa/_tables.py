@@ -369,15 +369,22 @@ class MFATables:
         frequencies = weights.sum(axis=1)
         seen = frequencies > 0
         averaging = weights[seen] / frequencies[seen, None]
-        return _Categories(pd.Index(names[seen], dtype=object), averaging, frequencies[seen])
+        return _Categories(
+            pd.Index(names[seen], dtype=object), averaging, frequencies[seen]
+        )
 
     def _table(self, values: NDArray, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(values, index, self._axes, copy=False)
 
-    def _partial_table(self, points: NDArray, rows: pd.Index, noun: str) -> pd.DataFrame:
+    def _partial_table(
+        self, points: NDArray, rows: pd.Index, noun: str
+    ) -> pd.DataFrame:
         n_blocks, n_rows, n_axes = points.shape
         # MultiIndex.from_product takes longer than a small fit.
-        codes, labels = (np.arange(n_rows), rows) if rows.is_unique else rows.factorize()
+        codes = np.arange(n_rows)
+        labels = rows
+        if not rows.is_unique:
+            codes, labels = rows.factorize()
         index = pd.MultiIndex(
             levels=[labels, self._active_names],
             codes=[codes.repeat(n_blocks), np.tile(np.arange(n_blocks), n_rows)],

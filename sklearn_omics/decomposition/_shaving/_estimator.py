@@ -50,7 +50,7 @@ class WaveletGSVDShaving(LinearDecomposition):
         Two blocks; by default the column prefixes. Other columns are ignored. The
         dominant pattern can also be sought in more than two.
     n_features_to_select : int or list of int, default=50
-        How many features each block keeps for each component: one count, or one a block.
+        How many features a block keeps for each component: one count, or one a block.
     angle : {"dominant", "max", "zero", "min"}, default="dominant"
         The strongest joint pattern, which is ordinary gene shaving of the balanced
         blocks; or the one most specific to the first block, most evenly shared, or
@@ -96,6 +96,12 @@ class WaveletGSVDShaving(LinearDecomposition):
         What each feature is divided by, to give its block a unit sum of squares.
     n_components_ : int
         Number of components.
+    mean_ : ndarray of shape (n_features,)
+        Each feature's mean in training.
+    moments_ : named tuple of ndarray
+        Their ``mean``, ``std`` and share ``observed``, for checking another cohort.
+    levels_ : dict of int to list
+        The categories of each categorical column that the model uses, by position.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -39,7 +39,8 @@ def choose_pattern(
     total = sum(grams[1:], grams[0])
     if total.trace() < 1e-10:
         return None
-    squares, patterns, _ = diagonalize(grams[0], *_strongest_dimensions(total, rank, previous))
+    eigenvalues, axes = _strongest_dimensions(total, rank, previous)
+    squares, patterns, _ = diagonalize(grams[0], eigenvalues, axes)
     angles = np.arcsin(np.sqrt(squares)) - np.pi / 4
     lengths = np.linalg.norm(patterns, axis=0)
     patterns /= lengths
@@ -85,9 +86,8 @@ def _evenly_shared(grams: list[NDArray], pattern: NDArray) -> Choice:
     views = np.array([gram @ pattern for gram in grams])
     views *= reciprocal(np.linalg.norm(views, axis=1))[:, None]
     if not views.any(axis=1).all():  # one block is constant
-        return Choice(
-            pattern, np.pi / 4 if views[0].any() else -np.pi / 4, [pattern] * 2
-        )
+        angle = np.pi / 4 if views[0].any() else -np.pi / 4
+        return Choice(pattern, angle, [pattern, pattern])
     # A block can be the stronger even in the other's view, so go a little past both.
     mixes = np.linspace([-0.5, 1.5], [1.5, -0.5], 2001)
     first, second = (

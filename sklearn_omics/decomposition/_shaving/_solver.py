@@ -86,7 +86,8 @@ class Shaver:
         n_samples = len(self.in_use)
         if self.rank is None or n_samples < _MIN_SAMPLES_TO_LEAVE_OUT:
             return False
-        return np.count_nonzero(~self.in_use) + 1 <= _MAX_LEFT_OUT_SHARE * n_samples
+        n_left_out = n_samples - int(self.in_use.sum())
+        return n_left_out + 1 <= _MAX_LEFT_OUT_SHARE * n_samples
 
     def _leave_out(self, sample: int) -> None:
         self.in_use[np.flatnonzero(self.in_use)[sample]] = False
@@ -134,8 +135,8 @@ class Shaver:
         pattern = (sign * choice.pattern).astype(retained.dtype)
         loadings = [rows @ pattern for rows in self.blocks]
         for rows, along in zip(self.blocks, loadings, strict=True):
-            for features in chunks(*rows.shape):
-                rows[features] -= np.outer(along[features], pattern)
+            for run in chunks(*rows.shape):
+                rows[run] -= np.outer(along[run], pattern)
 
         widths = [len(rows) for rows in self.blocks]
         starts = np.cumsum([0, *widths[:-1]])
