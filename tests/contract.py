@@ -1,6 +1,8 @@
 """The contract of the decompositions. Each joins it by subclassing `Contract`."""
 
 import pickle
+import re
+from copy import deepcopy
 from dataclasses import is_dataclass
 
 import joblib
@@ -73,9 +75,19 @@ class Contract:
     def X(self):
         return self.cohort()[0]
 
+    @pytest.fixture(scope="class")
+    def fitted(self):
+        return clone(self.estimator).fit(self.cohort()[0])
+
     @pytest.fixture
-    def model(self, X):
-        return clone(self.estimator).fit(X)
+    def model(self, fitted):
+        return deepcopy(fitted)
+
+    @pytest.fixture(scope="class")
+    def small(self):
+        """A small table, and its scores."""
+        X, _ = self.cohort(1, 40)
+        return X, clone(self.estimator).fit_transform(X)
 
     def test_fit_transform_equals_transform(self, X, model):
         scores = clone(self.estimator).fit_transform(X)
@@ -224,9 +236,9 @@ class Contract:
         assert_allclose(shuffled.transform(X), expected, atol=self.refit_tolerance)
 
     @given(shift=st.floats(-1e4, 1e4), exponent=st.integers(-60, 60))
-    def test_units_do_not_matter(self, shift, exponent):
-        X, _ = self.cohort(1, 40)
-        expected = clone(self.estimator).fit_transform(X)
+    @pytest.mark.filterwarnings("ignore:.*looks like raw read counts")
+    def test_units_do_not_matter(self, small, shift, exponent):
+        X, expected = small
         scores = clone(self.estimator).fit_transform(
             (X + round(shift)) * 10.0**exponent
         )
@@ -270,6 +282,11 @@ class Contract:
         search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(X, y)
         other_cohort = X.iloc[:, ::-1].iloc[:, 10:]
         assert np.corrcoef(search.predict(other_cohort), search.predict(X))[0, 1] > 0.9
+
+    def test_a_fitted_attribute_is_documented_or_private(self, model):
+        public = {name for name in vars(model) if name[0] != "_" and name[-1] == "_"}
+        documented = set(re.findall(r"^ *(\w+_) :", type(model).__doc__, re.MULTILINE))
+        assert public - documented <= {"format_version_"}
 
     def test_variance_explained(self, X, model):
         totals = variance_explained(model, X).groupby("block")["r2"].sum()
