@@ -77,8 +77,9 @@ class MCASupplementary(BaseDecomposition):
     spectrum_ : ndarray of shape (rank,)
         All the eigenvalues, for a scree plot.
     category_coordinates_ : DataFrame of shape (n_categories, n_components)
-        The active categories, indexed ``column=state``. ``loadings_`` is the same, and
-        ``components_`` its transpose as an array.
+        The active categories, indexed ``column=state``. ``loadings_`` is the same.
+    components_ : ndarray of shape (n_components, n_categories)
+        Its transpose, as an array.
     supplementary_coordinates_ : DataFrame
         The supplementary categories, likewise.
     supplementary_correlations_ : DataFrame

@@ -141,6 +141,12 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         Number of factors.
     n_iter_ : int
         Variational sweeps of the search and after it.
+    scale_ : ndarray of shape (n_features,)
+        What each centred feature is divided by.
+    moments_ : named tuple of ndarray
+        Each feature's ``mean``, ``std`` and share ``observed`` in training.
+    levels_ : dict of int to list
+        The categories of each categorical column that the model uses, by position.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
