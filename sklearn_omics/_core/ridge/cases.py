@@ -19,7 +19,10 @@ from sklearn_omics._core.table import Table
 
 def patients_of(table: Table, y: Any) -> NDArray:
     """Return each row's patient. After a step that gives an array, only `y` has ids."""
-    return patient_codes(y if has_ids(y) and not has_ids(table) else table)
+    for source in (table, y):
+        if has_ids(source):
+            return patient_codes(source)
+    return np.arange(table.shape[0])
 
 
 def case_codes(patients: NDArray, *outcomes: NDArray | None) -> NDArray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -222,12 +223,14 @@ class BaseCox(SurvivalMixin, LinearModelMixin, CovariatesMixin, OmicsEstimator):
 
     def _learn_curves(self, risk_sets: RiskSets, risk: NDArray) -> None:
         """Summarise training, from risks that are in the order of `risk_sets`."""
-        self.log_likelihood_ = risk_sets.sums(risk).log_likelihood
+        sums = risk_sets.sums(risk)
+        self.log_likelihood_ = sums.log_likelihood
         self.null_log_likelihood_ = risk_sets.null_sums.log_likelihood
         self.risk_quantiles_ = quantiles(risk, _PERCENTILES)
-        self.risk_std_ = float(risk.std())
+        centered = risk - risk.sum() / len(risk)
+        self.risk_std_ = math.sqrt(centered @ centered / len(risk))
         self.follow_up_quantiles_ = quantiles(risk_sets.time, _PERCENTILES[::50])
-        self._baseline_ = Baseline.estimate(risk_sets, risk)
+        self._baseline_ = Baseline.estimate(risk_sets, risk, sums)
         self._censoring_ = CensoringCurve.estimate(risk_sets)
 
     def _strata_of(self, table: Table) -> NDArray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.outcome import Outcome
-from sklearn_omics._core.risk_sets import RiskSets
+from sklearn_omics._core.risk_sets import RiskSets, RiskSetSums
 from sklearn_omics._core.saving import saved_as
 
 _MAX_RISK = 500  # exp of more would overflow
@@ -30,10 +30,10 @@ class Baseline(NamedTuple):
     bounds: NDArray
 
     @classmethod
-    def estimate(cls, risk_sets: RiskSets, risk: NDArray) -> Baseline:
-        """Estimate the curves from risks that are in the order of `risk_sets`."""
+    def estimate(cls, risk_sets: RiskSets, risk: NDArray, sums: RiskSetSums) -> Baseline:
+        """Estimate the curves from risks in the order of `risk_sets`, and their sums."""
         # The risk sets run backwards in time, and reversed, in stratum too.
-        hazard = risk_sets.sums(risk).hazard[::-1]
+        hazard = sums.hazard[::-1]
         null_hazard = risk_sets.null_sums.hazard[::-1]
         last_rows = risk_sets.bounds[:0:-1] - 1
         steps = risk_sets.event[last_rows].nonzero()[0]  # a tie ends with its events
@@ -46,7 +46,8 @@ class Baseline(NamedTuple):
         steps = steps[strata.argsort(kind="stable")]
         sizes = np.bincount(strata, minlength=risk_sets.stratum[-1] + 1)
         everyone = RiskSets(risk_sets.event, risk_sets.time, ties=risk_sets.ties)
-        pooled = cls.estimate(everyone, risk[everyone.order])
+        risk = risk[everyone.order]
+        pooled = cls.estimate(everyone, risk, everyone.sums(risk))
         return cls(
             np.append(risk_sets.time[last_rows[steps]], pooled.times),
             np.append(hazard[steps], pooled.hazard),
@@ -117,7 +118,7 @@ class CensoringCurve(NamedTuple):
         n_censored = np.add.reduceat(~risk_sets.event, starts, dtype=np.intp)
         steps = n_censored.nonzero()[0][::-1]
         n_staying = starts[steps]
-        followed = np.cumprod(n_staying / (n_staying + n_censored[steps]))
+        followed = (n_staying / (n_staying + n_censored[steps])).cumprod()
         return cls(risk_sets.time[n_staying], followed)
 
     def at(self, times: NDArray) -> NDArray:

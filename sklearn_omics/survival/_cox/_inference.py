@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.special import chdtrc
 
 from sklearn_omics._core.risk_sets import RiskSets
@@ -45,7 +46,7 @@ def assess(sample: Sample, solution: CoxFit) -> CoxTests:
     terms, design, risk_sets, patients = sample
     coef = solution.coef
     log_likelihood = solution.sums.log_likelihood
-    errors = np.sqrt(np.linalg.inv(solution.information).diagonal())
+    errors = np.sqrt(_inverse_diagonal(solution.information))
     statistics = np.array(
         [
             2 * (log_likelihood - risk_sets.null_sums.log_likelihood),
@@ -59,7 +60,7 @@ def assess(sample: Sample, solution: CoxFit) -> CoxTests:
     rare = support < min(_FEW_EVENTS, n_events / _HIGH_KURTOSIS)
     wald = np.abs(coef) / errors
     widening = np.ones(len(coef))
-    for term in np.flatnonzero(rare & (wald > _NEAR_SIGNIFICANCE)):
+    for term in (rare & (wald > _NEAR_SIGNIFICANCE)).nonzero()[0]:
         others = np.delete(design, term, axis=1)
         without = newton(others, risk_sets, np.zeros(len(coef) - 1))
         ratio_statistic = 2 * (log_likelihood - without.sums.log_likelihood)
@@ -76,6 +77,14 @@ def assess(sample: Sample, solution: CoxFit) -> CoxTests:
     return CoxTests(terms, coef, errors, widening, statistics, p_values)
 
 
+def _inverse_diagonal(information: NDArray) -> NDArray:
+    if not len(information):
+        return np.empty(0)
+    factor, _ = dpotrf(information)
+    inverse, _ = dpotri(factor)
+    return inverse.diagonal()
+
+
 def _upper_tail(statistics: NDArray, freedom: NDArray | int, excess: Any) -> NDArray:
     """Return chi-squared p-values, with a correction of Bartlett's kind.
 
@@ -83,7 +92,7 @@ def _upper_tail(statistics: NDArray, freedom: NDArray | int, excess: Any) -> NDA
     fitted to simulated noise. A negligible one is left out, so that R's p-value stands.
     """
     factor = np.where(excess > _NEGLIGIBLE_EXCESS, 1 + excess, 1)
-    return chdtrc(freedom, statistics.clip(min=0) / factor)
+    return chdtrc(freedom, np.maximum(statistics, 0) / factor)
 
 
 def _events_behind(design: NDArray, expected: NDArray) -> NDArray:

@@ -31,10 +31,10 @@ class Sample(NamedTuple):
         """Arrange complete values, whose rows are in the caller's order."""
         design = values[risk_sets.order].astype(np.float64, order="C", copy=False)
         design -= design[0].copy()  # constant terms become exactly zero
-        terms = np.flatnonzero(design.any(axis=0))
+        terms = np.einsum("ij,ij->j", design, design).nonzero()[0]
         if len(terms) < design.shape[1]:
             design = design.take(terms, axis=1)
-        design -= design.mean(axis=0)
+        design -= np.ones(len(design)) @ design / len(design)
         ordered = patients[risk_sets.order] if has_repeats(patients) else None
         return cls(terms, design, risk_sets, ordered)
 

@@ -165,7 +165,7 @@ def newton(
     gradient, information = risk_sets.derivatives(sums, design)
     if len(free):
         squares = np.einsum("ij,ij->j", design, design)[free]
-        _check_identifiable(information[free][:, free], squares)
+        _check_identifiable(information.take(free, 0).take(free, 1), squares)
     ridge = np.diag(penalty)
 
     step = np.zeros(len(coef))
