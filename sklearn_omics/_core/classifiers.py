@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     assert_all_finite,
@@ -42,6 +42,5 @@ def accuracy(classifier: Any, X: Any, y: Any, sample_weight: Any) -> float:
     predicted = classifier.predict(X)
     check_same_order(X, y)
     labels = as_classes(column_or_1d(y), min_classes=1).labels
-    check_consistent_length(predicted, labels)
-    right = predicted == labels
-    return float(np.dot(right, sample_weights(sample_weight, X, len(right)).shares))
+    shares = sample_weights(sample_weight, X, len(predicted)).shares
+    return float(accuracy_score(labels, predicted, sample_weight=shares))

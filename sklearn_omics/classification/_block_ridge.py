@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 
 from sklearn_omics._core.classifiers import accuracy, training_classes
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.hooks import LinearForm, LinearModelMixin
 from sklearn_omics._core.linear import form_of_terms
-from sklearn_omics._core.messages import check_number, check_option
+from sklearn_omics._core.messages import check_number, check_option, preview
 from sklearn_omics._core.patients import first_rows
 from sklearn_omics._core.ridge.cases import case_codes, patients_of
 from sklearn_omics._core.ridge.estimator import BaseBlockRidge, Design
@@ -39,7 +38,8 @@ class BlockRidgeClassifier(LinearModelMixin, ClassifierMixin, BaseBlockRidge):
     covariates : str or list, default=None
         The clinical block, or its columns. It has a penalty of its own, so that the
         omics neither drown it nor leave it to overfit. A block named ``clin``,
-        ``clinical``, ``covar`` or ``covariates`` always belongs to it.
+        ``clinical``, ``covar`` or ``covariates`` belongs to it too. For omics alone,
+        name them in `blocks`, and pass ``covariates=[]``.
     class_weight : "balanced" or dict, default=None
         What multiplies each class's probability, before they are made to add up to
         one again. By default the classes keep their shares of the training samples.
@@ -252,16 +252,22 @@ class BlockRidgeClassifier(LinearModelMixin, ClassifierMixin, BaseBlockRidge):
         )
 
     def _log_class_weights(self, codes: NDArray) -> NDArray:
-        if isinstance(self.class_weight, dict):
-            for name, weight in self.class_weight.items():
-                check_number(weight, f"class_weight[{name!r}]", closed=False)
-        else:
+        if not isinstance(self.class_weight, dict):
             check_option(self.class_weight, "class_weight", (None, "balanced"))
-        labels = self.classes_[codes]
-        weights = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=labels
-        )
-        return np.log(weights)
+            sizes = np.bincount(codes)
+            balancing = np.log(sizes.mean() / sizes)
+            return balancing if self.class_weight else np.zeros(len(sizes))
+        names = self.classes_.tolist()
+        for name, weight in self.class_weight.items():
+            check_number(weight, f"class_weight[{name!r}]", closed=False)
+        # A fold may lack a rare class, so a spare weight is only a fault beside a gap.
+        unknown = self.class_weight.keys() - names
+        if unknown and names - self.class_weight.keys():
+            raise ValueError(
+                f"class_weight names {preview(unknown)}, but the classes are "
+                f"{preview(names)}. Correct it, or give every class a weight."
+            )
+        return np.log([self.class_weight.get(name, 1.0) for name in names])
 
     def _logits(self, X: Any) -> NDArray:
         scores = self.decision_function(X)

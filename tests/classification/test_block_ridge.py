@@ -152,8 +152,9 @@ def test_bad_labels_say_what_is_wrong(study):
         BlockRidgeClassifier().fit(study.X, labels).score(study.X, labels[::-1])
     with pytest.raises(ValueError, match="blocks=1"):
         BlockRidgeClassifier().fit(study.X.to_numpy(), labels)
-    with pytest.raises(ValueError, match="class_weight"):
-        BlockRidgeClassifier(class_weight="equal").fit(study.X, labels)
+    for class_weight in ("equal", {"A": 2}, {"a": 0}):
+        with pytest.raises(ValueError, match="class_weight"):
+            BlockRidgeClassifier(class_weight=class_weight).fit(study.X, labels)
 
 
 def test_it_finds_breast_subtypes_without_the_proteins(cohort):

@@ -163,6 +163,19 @@ def test_a_block_that_only_sounds_clinical_is_asked_about(study):
     )
 
 
+def test_a_clinical_block_is_used_unless_both_parameters_leave_it_out():
+    data = make_multiomics(clinical=True, random_state=0)
+    for blocks, covariates, n_covariates in [
+        (["expr"], None, 2),
+        (None, [], 2),
+        (["expr"], "clin:age", 1),
+        (["expr"], [], 0),
+    ]:
+        model = BlockRidgeCox(blocks, covariates=covariates).fit(data.X, data.y)
+        assert len(model.get_covariate_columns()) == n_covariates
+        assert model.coef_[-3:].any() == (n_covariates > 0)
+
+
 def test_changed_covariates_are_refused_and_another_case_mix_is_not():
     data = make_multiomics(clinical=True, random_state=0)
     model = BlockRidgeCox().fit(data.X, data.y)

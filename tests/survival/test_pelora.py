@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_omics.datasets import load_cohort, make_multiomics
-from sklearn_omics.metrics import concordance_index
+from sklearn_omics.metrics import concordance_index, concordance_scorer
 from sklearn_omics.model_selection import cross_val_risk
 from sklearn_omics.survival import Pelora
 
@@ -106,3 +106,18 @@ def test_a_telling_covariate_is_used_once_under_its_name():
     assert model.get_feature_names_out().tolist().count("clin:stage=III") == 1
     assert X.columns[model.groups_[0]].tolist() == ["clin:stage"]
     assert_array_equal(model.predict(X), y)
+
+
+def test_with_a_horizon_its_risk_is_the_log_odds(study):
+    model = Pelora(2, horizon="median").fit(study.X, study.y)
+    expected = concordance_index(study.y, model.decision_function(study.X))
+    assert concordance_scorer(model, study.X, study.y) == expected
+
+
+def test_its_linear_form_is_its_decision_function():
+    data = make_multiomics(clinical=True, random_state=0)
+    X = data.X.drop(columns="clin:stage")
+    model = Pelora(3).fit(X, X["clin:age"] + 5 * data.risk > 60)
+    assert model.is_clinical_.any()
+    [form] = model.get_linear_forms()
+    assert_allclose(X @ form.weights + form.intercept, model.decision_function(X))

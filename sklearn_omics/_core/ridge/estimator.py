@@ -15,6 +15,7 @@ from sklearn_omics._core.blocks import (
     covered,
     covering_blocks,
     resolve_blocks,
+    select_columns,
 )
 from sklearn_omics._core.categories import match_levels, one_hot, refuse_id_columns
 from sklearn_omics._core.covariates import covariate_columns
@@ -82,6 +83,10 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
         else:
             blocks = covering_blocks(table)
         columns = covariate_columns(table, self.covariates)
+        if self.covariates is not None and self.blocks is not None:
+            # A clinical block that neither parameter names is left out on purpose.
+            declared = select_columns(self.covariates, table, "covariates")
+            columns = np.intersect1d(columns, np.append(declared, covered(blocks)))
         if set_aside is not None and len(set_aside):
             blocks = _without(blocks, set_aside)
             columns = np.setdiff1d(columns, set_aside)

@@ -44,7 +44,8 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
     covariates : str or list, default=None
         The clinical block, or its columns. It has a penalty of its own, so that the
         omics neither drown it nor leave it to overfit. A block named ``clin``,
-        ``clinical``, ``covar`` or ``covariates`` always belongs to it.
+        ``clinical``, ``covar`` or ``covariates`` belongs to it too. For omics alone,
+        name them in `blocks`, and pass ``covariates=[]``.
     strata : str or list, default=None
         Columns, such as the cohort, whose values or their combinations each get a
         baseline hazard. Patients are then compared within a stratum only.

@@ -52,31 +52,36 @@ def match_prior(prior: Any, features: dict[str, NDArray]) -> dict[str, NDArray]:
 
     `features` names those of each omics block. One without a z-score gets zero.
     """
-    table = _as_z_scores(prior)
+    sources = _as_sources(prior)
     names = np.concatenate([np.empty(0, dtype=object), *features.values()])
     sizes = [len(found) for found in features.values()]
     block_of = np.repeat(np.arange(len(sizes)), sizes)
-    genes, columns = _pairs(tuple(table.index.tolist()), tuple(names.tolist()))
+    genes, columns = _pairs(tuple(prior.index.tolist()), tuple(names.tolist()))
     if not len(columns):
         raise ValueError(
             "prior= matches no omics feature of X. "
-            + show_both_kinds(table.index, names)
+            + show_both_kinds(prior.index, names)
         )
     in_two_blocks = (np.diff(genes) == 0) & (np.diff(block_of[columns]) != 0)
     if in_two_blocks.any():
         first = in_two_blocks.argmax()
         block = list(features)[block_of[columns[first]]]
         raise ValueError(
-            f"'{table.index[genes[first]]}' in prior= could be "
+            f"'{prior.index[genes[first]]}' in prior= could be "
             f"{preview(names[columns[first : first + 2]])}. Say which block the "
             f"z-scores describe, as in prior.add_prefix('{block}:', axis=0)."
         )
     # Several probes of one gene share a name, and then count by their mean.
-    z_scores = np.zeros((len(names), table.shape[1]))
-    np.add.at(z_scores, columns, np.nan_to_num(table.to_numpy()[genes]))
-    z_scores /= np.bincount(columns, minlength=len(names)).clip(min=1)[:, None]
-    by_block = zip(features, np.split(z_scores, np.cumsum(sizes)[:-1]), strict=True)
-    return {name: z[:, z.any(axis=0)] for name, z in by_block if z.any()}
+    n_matches = np.bincount(columns, minlength=len(names)).clip(min=1)
+    z_scores = np.empty((len(sources), len(names)))
+    for number, source in enumerate(np.nan_to_num(sources[:, genes])):
+        z_scores[number] = np.bincount(columns, source, len(names)) / n_matches
+    by_block = np.split(z_scores, np.cumsum(sizes)[:-1], axis=1)
+    return {
+        name: z[z.any(axis=1)].T
+        for name, z in zip(features, by_block, strict=True)
+        if z.any()
+    }
 
 
 # Every fold brings the same names again.
@@ -85,7 +90,8 @@ def _pairs(genes: tuple, features: tuple[str, ...]) -> tuple[NDArray, NDArray]:
     return GeneMatcher(np.array(features, dtype=object)).pairs(genes)
 
 
-def _as_z_scores(prior: Any) -> pd.DataFrame:
+def _as_sources(prior: Any) -> NDArray:
+    """Check the z-scores, and return them as sources x genes."""
     if not isinstance(prior, pd.Series | pd.DataFrame):
         raise TypeError(
             "prior= must be a Series of z-scores indexed by gene, or a DataFrame with "
@@ -103,21 +109,20 @@ def _as_z_scores(prior: Any) -> pd.DataFrame:
             f"Column(s) {preview(text)} of prior= are not numbers. Genes belong in the "
             "index (set_index), and only z-scores in the columns."
         )
-    table = table.astype(np.float64)
-    values = table.to_numpy()
-    infinite = np.isinf(values).any(axis=1)
+    sources = np.ascontiguousarray(table.to_numpy(np.float64, na_value=np.nan).T)
+    infinite = np.isinf(sources).any(axis=0)
     if infinite.any():
         raise ValueError(
             f"prior= is infinite for {preview(table.index[infinite])}. Clip those "
             "z-scores, or make them NaN."
         )
-    unsigned = ((values > 0).sum(axis=0) >= _MANY_GENES) & ~(values < 0).any(axis=0)
-    if unsigned.any():
+    unsigned = sources[~(sources < 0).any(axis=1)]
+    if ((unsigned > 0).sum(axis=1) >= _MANY_GENES).any():
         raise ValueError(
             "prior= has a source without any negative value, like p-values or hazard "
             "ratios. Give signed z-scores, where positive means an earlier event."
         )
-    return table
+    return sources
 
 
 def borrow(

@@ -30,7 +30,9 @@ class Baseline(NamedTuple):
     bounds: NDArray
 
     @classmethod
-    def estimate(cls, risk_sets: RiskSets, risk: NDArray, sums: RiskSetSums) -> Baseline:
+    def estimate(
+        cls, risk_sets: RiskSets, risk: NDArray, sums: RiskSetSums
+    ) -> Baseline:
         """Estimate the curves from risks in the order of `risk_sets`, and their sums."""
         # The risk sets run backwards in time, and reversed, in stratum too.
         hazard = sums.hazard[::-1]

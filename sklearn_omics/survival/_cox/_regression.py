@@ -243,6 +243,8 @@ class CoxRegression(BaseCox):
         """
         check_option(transform, "transform", ("km", "rank", "identity"))
         sample, solution = self._refit(X, y)
+        if not len(sample.terms):
+            raise ValueError("No term varies among these patients, so none can drift.")
         statistics, p_values = drift_tests(sample, solution, transform)
         columns = {
             "statistic": statistics,

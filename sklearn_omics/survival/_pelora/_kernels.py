@@ -26,21 +26,26 @@ def linearize(
     """
     n_samples, n_candidates = logits.shape
     for j in range(n_candidates):
-        sums[0, j] = sums[1, j] = 0.0
+        sums[0, j] = 0.0
+        sums[1, j] = 0.0
     for i in range(n_samples):
-        row, own, label = logits[i], candidates[i], y[i]
-        weights, weighted, residuals = work[0, i], work[1, i], work[2, i]
+        row = logits[i]
+        values = candidates[i]
+        label = y[i]
+        weights = work[0, i]
+        weighted = work[1, i]
+        residuals = work[2, i]
         for j in range(n_candidates):
-            logit = row[j] + slopes[j] * own[j]
+            logit = row[j] + slopes[j] * values[j]
             falloff = decay(logit)
             likelier = 1 / (1 + falloff)
             weights[j] = falloff * likelier * likelier
             residuals[j] = label - (likelier if logit > 0 else falloff * likelier)
         for j in range(n_candidates):
-            weighted[j] = weights[j] * own[j]
+            weighted[j] = weights[j] * values[j]
         for j in range(n_candidates):
-            sums[0, j] += weighted[j] * own[j]
-            sums[1, j] += residuals[j] * own[j]
+            sums[0, j] += weighted[j] * values[j]
+            sums[1, j] += residuals[j] * values[j]
 
 
 @kernel(fastmath=FAST_MATH)
@@ -48,6 +53,7 @@ def solve_each(packed: NDArray, right: NDArray) -> None:
     """Solve symmetric systems in place. `packed` holds their lower triangles by row."""
     size, n_systems = right.shape
     ratio = np.empty(n_systems)
+    # Gaussian elimination. Row r of a triangle starts at entry r (r + 1) / 2.
     for pivot in range(size):
         diagonal = packed[pivot * (pivot + 3) // 2]
         for row in range(pivot + 1, size):
@@ -55,19 +61,21 @@ def solve_each(packed: NDArray, right: NDArray) -> None:
             for j in range(n_systems):
                 ratio[j] = packed[start + pivot, j] / diagonal[j]
             for column in range(pivot + 1, row + 1):
-                target, source = (
-                    packed[start + column],
-                    packed[column * (column + 1) // 2 + pivot],
-                )
+                target = packed[start + column]
+                source = packed[column * (column + 1) // 2 + pivot]
                 for j in range(n_systems):
                     target[j] -= ratio[j] * source[j]
-            target, source = right[row], right[pivot]
+            target = right[row]
+            source = right[pivot]
             for j in range(n_systems):
                 target[j] -= ratio[j] * source[j]
+    # Back substitution.
     for row in range(size - 1, -1, -1):
-        target, diagonal = right[row], packed[row * (row + 3) // 2]
+        target = right[row]
+        diagonal = packed[row * (row + 3) // 2]
         for below in range(row + 1, size):
-            entry, source = packed[below * (below + 1) // 2 + row], right[below]
+            entry = packed[below * (below + 1) // 2 + row]
+            source = right[below]
             for j in range(n_systems):
                 target[j] -= entry[j] * source[j]
         for j in range(n_systems):
@@ -86,9 +94,11 @@ def add_log_loss(
         for j in range(n_candidates):
             product[j] = 1.0
         for i in range(start, min(start + 512, n_samples)):
-            row, own, sign = logits[i], candidates[i], 1 - 2 * y[i]
+            row = logits[i]
+            values = candidates[i]
+            sign = 1 - 2 * y[i]
             for j in range(n_candidates):
-                logit = row[j] + slopes[j] * own[j]
+                logit = row[j] + slopes[j] * values[j]
                 product[j] *= 1 + decay(logit)
                 loss[j] += max(sign * logit, 0.0)
         for j in range(n_candidates):

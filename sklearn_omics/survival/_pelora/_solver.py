@@ -1,4 +1,13 @@
-"""Pelora's greedy search, on standardised genes and covariates."""
+"""Pelora's greedy search, on standardised genes and covariates.
+
+With ``F`` the intercept, the finished predictors and one candidate, and
+``P = n alpha diag(0, var(F_1), var(F_2), ...)``, the coefficients ``theta`` come from
+exactly two Newton steps on ``log loss + theta'P theta / 2``. The search minimises::
+
+    criterion = log loss(theta) + theta'P theta
+
+The criterion lacks the half, as supclust's does.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +15,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 from sklearn_omics._core.parallel import progress
 
@@ -31,59 +41,86 @@ class _Criterion:
     """
 
     def __init__(self, finished: NDArray, y: NDArray, alpha: float) -> None:
-        n_samples, self.y = len(y), y
+        n_samples = len(y)
+        self.y = y
         self.design = np.column_stack([np.ones(n_samples), finished])
         self.unit_penalty = alpha * n_samples / (n_samples - 1)
         self.penalty = self.unit_penalty * np.append(0, np.square(finished).sum(axis=0))
+        # The products of every two columns give the lower triangle of a Hessian.
         rows, columns = np.tril_indices(len(self.penalty))
         self.pairs = (self.design[:, rows] * self.design[:, columns]).T.copy()
         self.diagonal = np.flatnonzero(rows == columns)
+
         # The first step starts from equal probabilities, so it has a closed form.
-        self.weight, self.residuals = y.mean() * (1 - y.mean()), y - y.mean()
+        share = y.mean()
+        self.weight = share * (1 - share)
+        self.residuals = y - share
         curvature = self.weight * self.design.T @ self.design + np.diag(self.penalty)
         self.inverse = np.linalg.inv(curvature)
         self.step = self.inverse @ (self.residuals @ self.design)
         self.start = self.step.copy()
-        self.start[0] += np.log(y.mean() / (1 - y.mean()))
+        self.start[0] += logit(share)
 
     def fit(self, candidates: NDArray) -> tuple[NDArray, NDArray]:
-        """Return each column's criterion, and its coefficients with its own last."""
+        """Return each column's criterion, and its coefficients with its slope last."""
         from sklearn_omics.survival._pelora import _kernels
 
-        design, n_pairs = self.design, len(self.pairs)
         squares = np.einsum("ij,ij->j", candidates, candidates)
         constant = squares < 1e-10
-        own_penalty = self.unit_penalty * squares + constant
-        cross = self.weight * (design.T @ candidates)
+        # Any penalty keeps the steps of a constant candidate finite.
+        slope_penalty = np.where(constant, 1.0, self.unit_penalty * squares)
+        first = self._first_step(candidates, self.weight * squares + slope_penalty)
+        theta = self._second_step(candidates, *first, slope_penalty)
+
+        coef = theta[:-1]
+        slopes = theta[-1]
+        criteria = self.penalty @ np.square(coef) + slope_penalty * np.square(slopes)
+        _kernels.add_log_loss(self.design @ coef, candidates, slopes, self.y, criteria)
+        criteria[constant] = np.inf
+        return criteria, theta
+
+    def _first_step(
+        self, candidates: NDArray, curvatures: NDArray
+    ) -> tuple[NDArray, NDArray]:
+        """Return the finished predictors' coefficients, and the candidates' slopes."""
+        cross = self.weight * (self.design.T @ candidates)
         pull = self.inverse @ cross
         slopes = self.residuals @ candidates - self.step @ cross
-        slopes /= (
-            self.weight * squares + own_penalty - np.einsum("kj,kj->j", cross, pull)
-        )
-        coef = self.start[:, None] - pull * slopes
+        slopes /= curvatures - np.einsum("kj,kj->j", cross, pull)
+        return self.start[:, None] - pull * slopes, slopes
 
-        work, sums = np.empty((3, *candidates.shape)), np.empty((2, len(slopes)))
+    def _second_step(
+        self,
+        candidates: NDArray,
+        coef: NDArray,
+        slopes: NDArray,
+        slope_penalty: NDArray,
+    ) -> NDArray:
+        """Return all the coefficients, one column a candidate, with its slope last."""
+        from sklearn_omics.survival._pelora import _kernels
+
+        design = self.design
+        work = np.empty((3, *candidates.shape))
+        sums = np.empty((2, len(slopes)))
         _kernels.linearize(design @ coef, candidates, slopes, self.y, work, sums)
-        packed = np.empty((n_pairs + len(coef) + 1, len(slopes)))
-        step = np.empty((len(coef) + 1, len(slopes)))
-        np.matmul(self.pairs, work[0], out=packed[:n_pairs])
-        np.matmul(design.T, work[1], out=packed[n_pairs:-1])
-        packed[self.diagonal] += self.penalty[:, None]
-        packed[-1] = sums[0] + own_penalty
-        step[:-1] = design.T @ work[2] - self.penalty[:, None] * coef
-        step[-1] = sums[1] - own_penalty * slopes
-        _kernels.solve_each(packed, step)
-        step[:-1] += coef
-        step[-1] += slopes
+        weights, weighted_candidates, residuals = work
+        slope_curvature, slope_gradient = sums
 
-        criteria = self.penalty @ np.square(step[:-1]) + own_penalty * np.square(
-            step[-1]
-        )
-        _kernels.add_log_loss(
-            design @ step[:-1], candidates, step[-1], self.y, criteria
-        )
-        criteria[constant] = np.inf
-        return criteria, step
+        n_pairs = len(self.pairs)
+        hessians = np.empty((n_pairs + len(coef) + 1, len(slopes)))
+        np.matmul(self.pairs, weights, out=hessians[:n_pairs])
+        np.matmul(design.T, weighted_candidates, out=hessians[n_pairs:-1])
+        hessians[self.diagonal] += self.penalty[:, None]
+        hessians[-1] = slope_curvature + slope_penalty
+
+        # One array holds the gradients, then the steps, then the coefficients.
+        theta = np.empty((len(coef) + 1, len(slopes)))
+        theta[:-1] = design.T @ residuals - self.penalty[:, None] * coef
+        theta[-1] = slope_gradient - slope_penalty * slopes
+        _kernels.solve_each(hessians, theta)
+        theta[:-1] += coef
+        theta[-1] += slopes
+        return theta
 
     def __call__(
         self, total: NDArray, columns: NDArray, signs: tuple[int, ...] = (1,)
@@ -92,13 +129,12 @@ class _Criterion:
         criteria = np.empty((columns.shape[1], len(signs)))
         size = max(_CELLS_PER_BATCH // (len(total) * len(signs)), 64)
         for start in range(0, len(criteria), size):
-            part = columns[:, start : start + size]
-            candidates = np.empty((len(total), len(signs), part.shape[1]))
+            batch = columns[:, start : start + size]
+            candidates = np.empty((len(total), len(signs), batch.shape[1]))
             for side, sign in enumerate(signs):
-                (np.add if sign > 0 else np.subtract)(
-                    total[:, None], part, out=candidates[:, side]
-                )
-            found = self.fit(candidates.reshape(len(total), -1))[0]
+                combine = np.add if sign > 0 else np.subtract
+                combine(total[:, None], batch, out=candidates[:, side])
+            found, _ = self.fit(candidates.reshape(len(total), -1))
             criteria[start : start + size] = found.reshape(len(signs), -1).T
         return criteria
 
@@ -113,36 +149,43 @@ def find_groups(
     verbose: bool,
 ) -> tuple[list[Group], NDArray]:
     """Return the groups, and the intercept and coefficients of their means."""
-    orientation = np.ones(genes.shape[1], dtype=int)
+    n_samples, n_genes = genes.shape
+    orientation = np.ones(n_genes, dtype=int)
     if flip == "cor":
         orientation[(y - y.mean()) @ genes < 0] = -1
         genes = genes * orientation
     groups: list[Group] = []
-    finished, coef, nothing = np.empty((len(y), 0)), np.empty(0), np.zeros(len(y))
+    finished = np.empty((n_samples, 0))
+    coef = np.empty(0)
+    nothing = np.zeros(n_samples)
     for _ in progress(range(n_groups), "Groups", verbose):
         criterion = _Criterion(finished, y, alpha)
-        openers = np.append(criterion(nothing, genes), criterion(nothing, covariates))
-        openers[
-            [genes.shape[1] + one.columns[0] for one in groups if one.is_covariate]
-        ] = np.inf
+        # Any gene may open a group, and any covariate that has not been used.
+        of_covariates = criterion(nothing, covariates)
+        used = [group.columns[0] for group in groups if group.is_covariate]
+        of_covariates[used] = np.inf
+        openers = np.append(criterion(nothing, genes), of_covariates)
         first = _first_best(openers)
         if not np.isfinite(openers[first]):
             break
-        if first < genes.shape[1]:
+        if first < n_genes:
             group = _grow(criterion, genes, Group([first], [1], [openers[first]]), flip)
             predictor = genes[:, group.columns] @ group.signs / len(group.signs)
             group.signs = (orientation[group.columns] * group.signs).tolist()
         else:
-            group = Group([first - genes.shape[1]], [1], [openers[first]], True)
+            group = Group([first - n_genes], [1], [openers[first]], is_covariate=True)
             predictor = covariates[:, group.columns[0]]
         groups.append(group)
         finished = np.column_stack([finished, predictor])
-        coef = criterion.fit(predictor[:, None].copy())[1][:, 0]
+        _, theta = criterion.fit(predictor[:, None].copy())
+        coef = theta[:, 0]
     return groups, coef
 
 
 def _grow(criterion: _Criterion, genes: NDArray, group: Group, flip: str) -> Group:
-    signs, best = (1, -1) if flip == "pm" else (1,), group.criteria[0]
+    """Add the best gene while that helps, and after each try dropping an older one."""
+    signs = (1, -1) if flip == "pm" else (1,)
+    best = group.criteria[0]
     while True:
         criteria = criterion(genes[:, group.columns] @ group.signs, genes, signs)
         criteria[group.columns] = np.inf
@@ -153,13 +196,15 @@ def _grow(criterion: _Criterion, genes: NDArray, group: Group, flip: str) -> Gro
         group.columns.append(column)
         group.signs.append(signs[side])
         group.criteria.append(best)
-        if len(group.columns) > 2:
+        if len(group.columns) > 2:  # the two newest stay
             members = genes[:, group.columns] * group.signs
             without = criterion(members.sum(axis=1), members[:, :-2], (-1,))[:, 0]
-            if without[worst := _first_best(without)] < best - _TIE:
+            worst = _first_best(without)
+            if without[worst] < best - _TIE:
                 best = without[worst]
                 del group.columns[worst], group.signs[worst], group.criteria[worst]
 
 
 def _first_best(criteria: NDArray) -> int:
+    """Return where the least criterion is; ties, up to rounding, go to the first."""
     return int(np.argmax(criteria <= criteria.min() + _TIE))

@@ -1,0 +1,127 @@
+"""The tests and intervals of Cox regression."""
+
+import numpy as np
+import pandas as pd
+
+from sklearn_omics import survival
+from tests.calibration import nulls
+from tests.calibration.judges import coverage, power, rejections
+
+NULLS = [
+    nulls.GAUSSIAN,
+    nulls.SMALL,
+    nulls.RARE,
+    nulls.SKEWED,
+    nulls.TIES,
+    nulls.REPEATED,
+    nulls.BREAST,
+    nulls.ADRENAL,
+    nulls.MUTATIONS,
+]
+
+
+def fit(X, y):
+    """Return the model, or None where it has no finite fit, and so no tests."""
+    try:
+        return survival.CoxRegression(0).fit(X, y)
+    except ValueError:
+        return None
+
+
+def of_three_features(statistic, otherwise=np.nan):
+    def compute(study):
+        X = study.X.iloc[:, study.rng.choice(study.X.shape[1], 3, replace=False)]
+        X = X.fillna(X.median())
+        model = fit(X, study.y)
+        return otherwise if model is None else statistic(model, X, study.y)
+
+    return compute
+
+
+def term_p_values(model, X, y):
+    return model.summary()["p_value"]
+
+
+def global_p_value(test):
+    return lambda model, X, y: model.global_tests().loc[test, "p_value"]
+
+
+def drift_p_values(rows):
+    return lambda model, X, y: model.check_proportional_hazards(X, y)["p_value"][rows]
+
+
+def interval_of_one(model, X, y):
+    table = model.summary()
+    return table["ci_low"], table["ci_high"], 1
+
+
+def planted(name, *, n_patients, frequency, whole_years=False, repeated=False):
+    """Draw a mutation that triples the hazard, beside a feature of noise."""
+
+    def draw(rng):
+        carries = np.arange(n_patients) < frequency * n_patients
+        death = rng.exponential(np.where(carries, 2, 6))
+        loss = rng.exponential(6, n_patients)
+        if whole_years:
+            death, loss = np.ceil([death, loss])
+        X = pd.DataFrame({"mutation": carries, "noise": rng.normal(size=n_patients)})
+        y = np.column_stack([death <= loss, np.minimum(death, loss)])
+        rows = np.arange(n_patients).repeat(2 if repeated else 1)
+        model = fit(X.add_prefix("patient", axis=0).iloc[rows], y[rows])
+        if model is None:
+            return pd.Series(np.nan, ["ci_low", "ci_high", "p_value"])
+        return model.summary().loc["mutation"]
+
+    return nulls.Scenario(f"hazard ratio 3, {name}", draw)
+
+
+RARE = planted("4 carriers in 200", n_patients=200, frequency=0.02)
+COMMON = planted("20 carriers in 200", n_patients=200, frequency=0.1)
+TIED = planted("heavy ties", n_patients=100, frequency=0.3, whole_years=True)
+REPEATED = planted("two rows a patient", n_patients=60, frequency=0.3, repeated=True)
+
+
+def found(row):
+    return row["p_value"] < 0.05
+
+
+CASES = [
+    *rejections("Cox: a term", of_three_features(term_p_values), NULLS, quick=15),
+    *(
+        case
+        for test in ("likelihood_ratio", "wald", "score")
+        for case in rejections(
+            f"Cox: all terms, {test}",
+            of_three_features(global_p_value(test)),
+            NULLS,
+            quick=5,
+        )
+    ),
+    *rejections(
+        "Cox: drift of a term",
+        of_three_features(drift_p_values(slice(-1))),
+        NULLS,
+        draws=500,
+        quick=5,
+    ),
+    *rejections(
+        "Cox: drift of any term",
+        of_three_features(drift_p_values("global")),
+        NULLS,
+        quick=0,
+    ),
+    *coverage(
+        "Cox: hazard ratio",
+        of_three_features(interval_of_one, (np.nan,) * 3),
+        NULLS,
+        draws=500,
+        quick=0,
+    ),
+    *coverage(
+        "Cox: hazard ratio",
+        lambda row: (row["ci_low"], row["ci_high"], 3),
+        [RARE, COMMON, TIED, REPEATED],
+    ),
+    *power("Cox: a term", found, RARE, at_least=0.3, quick=0),
+    *power("Cox: a term", found, [COMMON, TIED, REPEATED], at_least=0.75),
+]
