@@ -7,13 +7,11 @@ from sklearn_omics import survival
 from tests.calibration import nulls
 from tests.calibration.judges import coverage, power, rejections
 
-NULLS = [
+HARD = [nulls.RARE, nulls.TIES, nulls.REPEATED]
+OTHERS = [
     nulls.GAUSSIAN,
     nulls.SMALL,
-    nulls.RARE,
     nulls.SKEWED,
-    nulls.TIES,
-    nulls.REPEATED,
     nulls.BREAST,
     nulls.ADRENAL,
     nulls.MUTATIONS,
@@ -85,37 +83,43 @@ def found(row):
     return row["p_value"] < 0.05
 
 
+def on_nulls(judge, name, statistic, *, draws=1000, quick=0):
+    """Judge a statistic on every null; the quick tests keep to the hard ones."""
+    return [
+        *judge(name, statistic, HARD, draws=draws, quick=quick),
+        *judge(name, statistic, OTHERS, draws=draws, quick=0),
+    ]
+
+
 CASES = [
-    *rejections("Cox: a term", of_three_features(term_p_values), NULLS, quick=15),
+    *on_nulls(rejections, "Cox: a term", of_three_features(term_p_values), quick=20),
     *(
         case
         for test in ("likelihood_ratio", "wald", "score")
-        for case in rejections(
+        for case in on_nulls(
+            rejections,
             f"Cox: all terms, {test}",
             of_three_features(global_p_value(test)),
-            NULLS,
             quick=5,
         )
     ),
-    *rejections(
+    *on_nulls(
+        rejections,
         "Cox: drift of a term",
         of_three_features(drift_p_values(slice(-1))),
-        NULLS,
         draws=500,
-        quick=5,
+        quick=10,
     ),
-    *rejections(
+    *on_nulls(
+        rejections,
         "Cox: drift of any term",
         of_three_features(drift_p_values("global")),
-        NULLS,
-        quick=0,
     ),
-    *coverage(
+    *on_nulls(
+        coverage,
         "Cox: hazard ratio",
         of_three_features(interval_of_one, (np.nan,) * 3),
-        NULLS,
         draws=500,
-        quick=0,
     ),
     *coverage(
         "Cox: hazard ratio",

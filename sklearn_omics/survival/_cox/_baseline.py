@@ -33,7 +33,7 @@ class Baseline(NamedTuple):
     def estimate(
         cls, risk_sets: RiskSets, risk: NDArray, sums: RiskSetSums
     ) -> Baseline:
-        """Estimate the curves from risks in the order of `risk_sets`, and their sums."""
+        """Estimate the curves from risks in the order of `risk_sets`, with sums."""
         # The risk sets run backwards in time, and reversed, in stratum too.
         hazard = sums.hazard[::-1]
         null_hazard = risk_sets.null_sums.hazard[::-1]
