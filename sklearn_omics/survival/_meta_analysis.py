@@ -97,7 +97,7 @@ def _cohort_z_scores(X: Any, y: Any) -> tuple[pd.Series, int]:
         design = matrix.dense(columns=columns)[risk_sets.order]
         gradient, information = risk_sets.score_tests(design)
         z_scores[columns] = gradient * reciprocal(np.sqrt(information))
-    return pd.Series(z_scores, table.columns), risk_sets.n_events
+    return pd.Series(z_scores, table.columns), int(risk_sets.n_events)
 
 
 def _require_shared_names(measured: pd.DataFrame) -> None:

@@ -56,7 +56,7 @@ def match_prior(prior: Any, features: dict[str, NDArray]) -> dict[str, NDArray]:
     names = np.concatenate([np.empty(0, dtype=object), *features.values()])
     sizes = [len(found) for found in features.values()]
     block_of = np.repeat(np.arange(len(sizes)), sizes)
-    genes, columns = _pairs(tuple(prior.index.tolist()), tuple(names.tolist()))
+    genes, columns = _pairs(_Genes(prior.index), tuple(names.tolist()))
     if not len(columns):
         raise ValueError(
             "prior= matches no omics feature of X. "
@@ -84,10 +84,23 @@ def match_prior(prior: Any, features: dict[str, NDArray]) -> dict[str, NDArray]:
     }
 
 
+class _Genes:
+    """An index as the key of a cache. Hashing every name would slow a small fit."""
+
+    def __init__(self, index: pd.Index) -> None:
+        self.index = index
+
+    def __hash__(self) -> int:
+        return len(self.index)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Genes) and self.index.equals(other.index)
+
+
 # Every fold brings the same names again.
 @lru_cache(maxsize=4)
-def _pairs(genes: tuple, features: tuple[str, ...]) -> tuple[NDArray, NDArray]:
-    return GeneMatcher(np.array(features, dtype=object)).pairs(genes)
+def _pairs(genes: _Genes, features: tuple[str, ...]) -> tuple[NDArray, NDArray]:
+    return GeneMatcher(np.array(features, dtype=object)).pairs(genes.index.tolist())
 
 
 def _as_sources(prior: Any) -> NDArray:
