@@ -26,12 +26,19 @@ def fit(X, y):
         return None
 
 
-def of_three_features(statistic, otherwise=np.nan):
+def of_three_features(statistic):
+    """Compute a statistic of ten models a study, each of three of its features."""
+
     def compute(study):
-        X = study.X.iloc[:, study.rng.choice(study.X.shape[1], 3, replace=False)]
-        X = X.fillna(X.median())
-        model = fit(X, study.y)
-        return otherwise if model is None else statistic(model, X, study.y)
+        values = study.X.to_numpy()
+        values = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
+        results = []
+        for columns in study.rng.permutation(values.shape[1])[:30].reshape(10, 3):
+            X = values[:, columns]
+            model = fit(X, study.y)
+            if model is not None:
+                results.append(np.asarray(statistic(model, X, study.y)))
+        return np.array(results)
 
     return compute
 
@@ -46,11 +53,6 @@ def global_p_value(test):
 
 def drift_p_values(rows):
     return lambda model, X, y: model.check_proportional_hazards(X, y)["p_value"][rows]
-
-
-def interval_of_one(model, X, y):
-    table = model.summary()
-    return table["ci_low"], table["ci_high"], 1
 
 
 def planted(name, *, n_patients, frequency, whole_years=False, repeated=False):
@@ -83,16 +85,16 @@ def found(row):
     return row["p_value"] < 0.05
 
 
-def on_nulls(judge, name, statistic, *, draws=1000, quick=0):
+def on_nulls(judge, name, statistic, *, quick=0):
     """Judge a statistic on every null; the quick tests keep to the hard ones."""
     return [
-        *judge(name, statistic, HARD, draws=draws, quick=quick),
-        *judge(name, statistic, OTHERS, draws=draws, quick=0),
+        *judge(name, statistic, HARD, draws=200, quick=quick),
+        *judge(name, statistic, OTHERS, draws=200, quick=0),
     ]
 
 
 CASES = [
-    *on_nulls(rejections, "Cox: a term", of_three_features(term_p_values), quick=20),
+    *on_nulls(rejections, "Cox: a term", of_three_features(term_p_values), quick=5),
     *(
         case
         for test in ("likelihood_ratio", "wald", "score")
@@ -100,26 +102,19 @@ CASES = [
             rejections,
             f"Cox: all terms, {test}",
             of_three_features(global_p_value(test)),
-            quick=5,
+            quick=3,
         )
     ),
     *on_nulls(
         rejections,
         "Cox: drift of a term",
         of_three_features(drift_p_values(slice(-1))),
-        draws=500,
-        quick=10,
+        quick=3,
     ),
     *on_nulls(
         rejections,
         "Cox: drift of any term",
         of_three_features(drift_p_values("global")),
-    ),
-    *on_nulls(
-        coverage,
-        "Cox: hazard ratio",
-        of_three_features(interval_of_one, (np.nan,) * 3),
-        draws=500,
     ),
     *coverage(
         "Cox: hazard ratio",
