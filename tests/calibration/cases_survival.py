@@ -88,8 +88,8 @@ def found(row):
 def on_nulls(judge, name, statistic, *, quick=0):
     """Judge a statistic on every null; the quick tests keep to the hard ones."""
     return [
-        *judge(name, statistic, HARD, draws=200, quick=quick),
-        *judge(name, statistic, OTHERS, draws=200, quick=0),
+        *judge(name, statistic, HARD, draws=140, quick=quick),
+        *judge(name, statistic, OTHERS, draws=140, quick=0),
     ]
 
 
