@@ -37,7 +37,8 @@ def meta_analysis(cohorts: Mapping[Any, tuple[Any, Any]]) -> pd.Series:
     Series
         The ``z`` of every feature that any cohort has. Positive means that high values
         go with an earlier event. It suits ``BlockRidgeCox(prior=...)`` on *other*
-        patients. To test features, use
+        patients. These are weights, not tests: on rare mutations or unlogged values,
+        a tenth of null features pass 1.96. To test features, use
         :func:`~sklearn_omics.feature_selection.cox_score`.
 
     Examples

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from sklearn_omics import survival
 from tests.calibration import nulls
@@ -81,6 +82,14 @@ TIED = planted("heavy ties", n_patients=100, frequency=0.3, whole_years=True)
 REPEATED = planted("two rows a patient", n_patients=60, frequency=0.3, repeated=True)
 
 
+def meta_analysis_p_values(study):
+    """Read as tests the z-scores of two cohorts, made of a study's halves."""
+    half = len(study.X) // 2
+    halves = {"first": slice(half), "second": slice(half, None)}
+    cohorts = {name: (study.X[rows], study.y[rows]) for name, rows in halves.items()}
+    return 2 * norm.sf(survival.meta_analysis(cohorts).abs())
+
+
 def found(row):
     return row["p_value"] < 0.05
 
@@ -120,6 +129,14 @@ CASES = [
         "Cox: hazard ratio",
         lambda row: (row["ci_low"], row["ci_high"], 3),
         [RARE, COMMON, TIED, REPEATED],
+    ),
+    # Its docstring says that it is no test of rare or skewed features.
+    *rejections(
+        "meta_analysis: z",
+        meta_analysis_p_values,
+        [nulls.GAUSSIAN, nulls.TIES, nulls.REPEATED, nulls.LIVER],
+        draws=50,
+        quick=0,
     ),
     *power("Cox: a term", found, RARE, at_least=0.3, quick=0),
     *power("Cox: a term", found, [COMMON, TIED, REPEATED], at_least=0.75),
