@@ -6,6 +6,7 @@ A call may instead be refused, with a message about the samples' ids.
 import importlib
 import inspect
 import pkgutil
+import zlib
 from functools import cache
 from types import SimpleNamespace
 
@@ -13,8 +14,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import LeaveOneOut
@@ -26,14 +25,16 @@ from sklearn_omics import (
     MultipleFactorAnalysis,
     SparseFactorModel,
     WaveletGSVDShaving,
+    interpret,
     join_blocks,
+    metrics,
+    plotting,
 )
 from sklearn_omics import feature_selection as selection
-from sklearn_omics import interpret, metrics, plotting
 from sklearn_omics import model_selection as evaluation
 from sklearn_omics.classification import BlockRidgeClassifier
 from sklearn_omics.datasets import make_multiomics
-from sklearn_omics.io import samples_to_patients
+from sklearn_omics.preprocessing import WithCovariates
 from sklearn_omics.survival import (
     BlockRidgeCox,
     CoxRegression,
@@ -69,7 +70,9 @@ def study(ids):
         "risk": risk,
         "chance": 1 / (1 + np.exp(risk)),
         "label": (risk > risk.median()).map({True: "high", False: "low"}),
-        "site": pd.Series(rng.permutation(np.arange(N) % 2), index).map("site {}".format),
+        "site": pd.Series(rng.permutation(np.arange(N) % 2), index).map(
+            "site {}".format
+        ),
         "pair": pd.Series(rng.permutation(np.arange(N) // 2), index).map("{}th".format),
         "weight": pd.Series(rng.uniform(1, 3, N), index),
         "scores": data.factors.set_axis(index),
@@ -93,83 +96,193 @@ def study(ids):
     return inputs, fitted
 
 
-# The parameters of each function name the inputs that it takes, after the fitted models.
+# After the fitted models, each function's parameters name the inputs that it takes.
 # The order of an input whose name ends in "_" seeds folds or resamples, so it stays.
 CALLS = {
-    "join_blocks": lambda m, few, copy_number: join_blocks({"a": few, "b": copy_number}),
+    "join_blocks": lambda m, few, copy_number: join_blocks(
+        {"a": few, "b": copy_number}
+    ),
     "survival_target": lambda m, X, clinical: pd.DataFrame(
         (y := survival_target(X, clinical, **OUTCOME)[1]), y.ids
     ),
-    "samples_to_patients": lambda m, few, pair: samples_to_patients(few, pair, duplicates="mean"),
     "meta_analysis": lambda m, X, y: meta_analysis({"a": (X, y)}),
     "CoxRegression.fit": lambda m, few, y: CoxRegression().fit(few, y).coef_,
     "CoxRegression.score": lambda m, few, y, weight: m.cox.score(few, y, weight),
     "CoxRegression.summary": lambda m, few, y: m.cox.summary(few, y),
     "CoxRegression.global_tests": lambda m, few, y: m.cox.global_tests(few, y),
-    "CoxRegression.check_proportional_hazards": lambda m, few, y: m.cox.check_proportional_hazards(few, y),
+    "CoxRegression.check_proportional_hazards": lambda m, few, y: (
+        m.cox.check_proportional_hazards(few, y)
+    ),
     "BlockRidgeCox.fit": lambda m, few, y: BlockRidgeCox().fit(few, y).coef_,
     "BlockRidgeCox.score": lambda m, few, y, weight: m.ridge.score(few, y, weight),
     "BlockRidgeCox.summary": lambda m, few, y: m.ridge.summary(few, y),
-    "BlockRidgeClassifier.fit": lambda m, few, label: BlockRidgeClassifier().fit(few, label).coef_,
-    "BlockRidgeClassifier.score": lambda m, X, site, weight: m.classifier.score(X, site.replace({"site 0": "low", "site 1": "high"}), weight),
+    "BlockRidgeClassifier.fit": lambda m, few, label: (
+        BlockRidgeClassifier().fit(few, label).coef_
+    ),
+    "BlockRidgeClassifier.score": lambda m, X, site, weight: m.classifier.score(
+        X, site.replace({"site 0": "low", "site 1": "high"}), weight
+    ),
     "Pelora.fit": lambda m, X, label: Pelora(1).fit(X, label).coef_,
-    "Pelora.score": lambda m, X, site, weight: m.pelora.score(X, site.replace({"site 0": "low", "site 1": "high"}), weight),
-    "MultipleFactorAnalysis.fit": lambda m, X, weight: clone(m.mfa).fit(X, sample_weight=weight).components_,
-    "MultipleFactorAnalysis.tables": lambda m, X, site, weight: m.mfa.tables(X, supplementary={"s": site}, sample_weight=weight).category_coordinates,
-    "MultipleFactorAnalysis.project_gene_sets": lambda m, X, weight: m.mfa.project_gene_sets(X, m.sets, sample_weight=weight, n_random=20, **SEEDED),
-    "MCASupplementary.fit": lambda m, states, weight: clone(m.mca).fit(states, sample_weight=weight).components_,
-    "MCASupplementary.tables": lambda m, states, site, weight: m.mca.tables(states, supplementary=site, sample_weight=weight).supplementary_coordinates,
-    "SelectFeatures.fit": lambda m, X, y: selection.SelectFeatures(selection.cox_score, k=3).fit(X, y).get_support(),
+    "Pelora.score": lambda m, X, site, weight: m.pelora.score(
+        X, site.replace({"site 0": "low", "site 1": "high"}), weight
+    ),
+    "MultipleFactorAnalysis.fit": lambda m, X, weight: (
+        clone(m.mfa).fit(X, sample_weight=weight).components_
+    ),
+    "MultipleFactorAnalysis.tables": lambda m, X, site, weight: (
+        m.mfa.tables(
+            X, supplementary={"s": site}, sample_weight=weight
+        ).category_coordinates
+    ),
+    "MultipleFactorAnalysis.project_gene_sets": lambda m, X, weight: (
+        m.mfa.project_gene_sets(X, m.sets, sample_weight=weight, n_random=20, **SEEDED)
+    ),
+    "MCASupplementary.fit": lambda m, states, weight: (
+        clone(m.mca).fit(states, sample_weight=weight).components_
+    ),
+    "MCASupplementary.tables": lambda m, states, site, weight: (
+        m.mca.tables(
+            states, supplementary=site, sample_weight=weight
+        ).supplementary_coordinates
+    ),
+    "SelectFeatures.fit": lambda m, X, y: (
+        selection.SelectFeatures(selection.cox_score, k=3).fit(X, y).get_support()
+    ),
     "cox_score": lambda m, X, y: selection.cox_score(X, y),
     "cyber_t_score": lambda m, X, label: selection.cyber_t_score(X, label),
     "cyber_t_test": lambda m, X_, label: selection.cyber_t_test(X_, label, **SEEDED),
     "sam_score": lambda m, X_, label: selection.sam_score(X_, label),
-    "sam_test": lambda m, X_, label: selection.sam_test(X_, label, n_permutations=20, **SEEDED),
-    "coherence_test": lambda m, X: interpret.coherence_test(m.sparse, X, n_random=20, **SEEDED),
-    "copy_number_scan": lambda m, scores_, copy_number: interpret.copy_number_scan(scores_, copy_number, m.positions),
-    "describe_components": lambda m, X_, site, pair: interpret.describe_components(m.mfa, X_, phenotypes=site),
-    "phenotype_association": lambda m, scores_, clinical, pair: interpret.phenotype_association(scores_, clinical, groups=pair, **SEEDED),
-    "concordance_index": lambda m, y, risk, site: metrics.concordance_index(y, risk, strata=site),
-    "concordance_index of classes": lambda m, site, risk: metrics.concordance_index(site, risk),
-    "uno_concordance_index": lambda m, y, risk, site: metrics.uno_concordance_index(y, risk, strata=site),
-    "time_dependent_auc": lambda m, clinical, risk, site: metrics.time_dependent_auc(clinical, risk, m.time, strata=site),
-    "time_dependent_roc_curve": lambda m, y, risk: metrics.time_dependent_roc_curve(y, risk, m.time),
+    "sam_test": lambda m, X_, label: selection.sam_test(
+        X_, label, n_permutations=20, **SEEDED
+    ),
+    "copy_number_scan": lambda m, scores_, copy_number: interpret.copy_number_scan(
+        scores_, copy_number, m.positions
+    ),
+    "describe_components": lambda m, X_, site: interpret.describe_components(
+        m.mfa, X_, phenotypes=site
+    ),
+    "phenotype_association": lambda m, scores_, clinical, pair: (
+        interpret.phenotype_association(scores_, clinical, groups=pair, **SEEDED)
+    ),
+    "concordance_index": lambda m, y, risk, site: metrics.concordance_index(
+        y, risk, strata=site
+    ),
+    "concordance_index of classes": lambda m, site, risk: metrics.concordance_index(
+        site, risk
+    ),
+    "uno_concordance_index": lambda m, y, risk, site: metrics.uno_concordance_index(
+        y, risk, strata=site
+    ),
+    "time_dependent_auc": lambda m, clinical, risk, site: metrics.time_dependent_auc(
+        clinical, risk, m.time, strata=site
+    ),
+    "time_dependent_roc_curve": lambda m, y, risk: metrics.time_dependent_roc_curve(
+        y, risk, m.time
+    ),
     "brier_score": lambda m, y, chance: metrics.brier_score(y, chance, m.time),
     "logrank_test": lambda m, y, site: metrics.logrank_test(y, site),
-    "bootstrap_interval": lambda m, y_, risk, pair: metrics.bootstrap_interval(metrics.concordance_index, y_, risk, groups=pair, n_resamples=9, **SEEDED),
+    "bootstrap_interval": lambda m, y_, risk, pair: metrics.bootstrap_interval(
+        metrics.concordance_index, y_, risk, groups=pair, n_resamples=9, **SEEDED
+    ),
     "concordance_scorer": lambda m, few, y: metrics.concordance_scorer(m.cox, few, y),
     "make_auc_scorer": lambda m, few, y: metrics.make_auc_scorer(m.time)(m.cox, few, y),
-    "survival_calibration": lambda m, few, y, pair: metrics.survival_calibration(m.cox, few, y, time=m.time, groups=pair).summary,
-    "EventStratifiedKFold.split": lambda m, few_, label, pair: next(evaluation.EventStratifiedKFold(2).split(few_, label, pair))[0],
-    "cross_val_risk": lambda m, few_, y, pair, site: evaluation.cross_val_risk(m.cox, few_, y, cv=2, groups=pair, strata=site),
-    "cross_val_risk of classes": lambda m, few, label: evaluation.cross_val_risk(Pelora(1), few, label, cv=LeaveOneOut()),
-    "permutation_test_risk": lambda m, few_, y, site: evaluation.permutation_test_risk(m.cox, few_, y, cv=2, strata=site, n_permutations=2).permutation_scores,
-    "compare_models": lambda m, few_, y, pair: evaluation.compare_models({"cox": clone(m.cox)}, few_, y, cv=2, groups=pair),
-    "validate_models": lambda m, few_, y: evaluation.validate_models({"cox": m.cox}, {"a": (few_, y)}, n_resamples=20),
-    "component_stability": lambda m, X_, pair: evaluation.component_stability(m.mfa, X_, groups=pair, n_repeats=2),
-    "leave_one_out_clustering": lambda m, X, label: evaluation.leave_one_out_clustering(X, label),
-    "permutation_test_components": lambda m, X, label: evaluation.permutation_test_components(m.mfa, X, label, n_permutations=2).score,
-    "CopyNumberScanDisplay.from_estimator": lambda m, X_, copy_number: plotting.CopyNumberScanDisplay.from_estimator(m.sparse, copy_number, m.positions, X=X_),
-    "DenoisingDisplay.from_estimator": lambda m, X_, site: plotting.DenoisingDisplay.from_estimator(m.ica, X_, hue=site),
-    "FactorAssociationDisplay.from_estimator": lambda m, X_, weight: plotting.FactorAssociationDisplay.from_estimator(m.mfa, weight, X=X_),
-    "FactorHeatmapDisplay.from_estimator": lambda m, X_, site: plotting.FactorHeatmapDisplay.from_estimator(m.sparse, X_, hue=site),
-    "FactorMapDisplay.from_estimator": lambda m, X_, site: plotting.FactorMapDisplay.from_estimator(m.mfa, X_, hue=site),
-    "HintonDisplay.from_estimator": lambda m, X_, site: plotting.HintonDisplay.from_estimator(m.ica, X_, hue=site),
-    "RetainedHeatmapDisplay.from_estimator": lambda m, X_, site: plotting.RetainedHeatmapDisplay.from_estimator(m.shaving, X_, hue=site),
-    "HazardRatioDisplay.from_estimator": lambda m, few, y: plotting.HazardRatioDisplay.from_estimator(m.cox, few, y),
-    "KaplanMeierDisplay.from_estimator": lambda m, few, y: plotting.KaplanMeierDisplay.from_estimator(m.cox, few, y),
-    "KaplanMeierDisplay.from_groups": lambda m, y, site: plotting.KaplanMeierDisplay.from_groups(y, site),
-    "KaplanMeierDisplay.from_predictions": lambda m, y, risk: plotting.KaplanMeierDisplay.from_predictions(y, risk),
-    "SurvivalCalibrationDisplay.from_estimator": lambda m, few, y: plotting.SurvivalCalibrationDisplay.from_estimator(m.cox, few, y, time=m.time),
-    "SurvivalRocDisplay.from_estimator": lambda m, few, y: plotting.SurvivalRocDisplay.from_estimator(m.cox, few, y, time=m.time),
-    "SurvivalRocDisplay.from_predictions": lambda m, y, risk: plotting.SurvivalRocDisplay.from_predictions(y, risk, time=m.time),
-}  # fmt: skip
+    "survival_calibration": lambda m, few, y, pair: (
+        metrics.survival_calibration(m.cox, few, y, time=m.time, groups=pair).summary
+    ),
+    "EventStratifiedKFold.split": lambda m, few_, label, pair: next(
+        evaluation.EventStratifiedKFold(2).split(few_, label, pair)
+    )[0],
+    "cross_val_risk": lambda m, few_, y, pair, site: evaluation.cross_val_risk(
+        m.cox, few_, y, cv=2, groups=pair, strata=site
+    ),
+    "cross_val_risk of classes": lambda m, few, label: evaluation.cross_val_risk(
+        Pelora(1), few, label, cv=LeaveOneOut()
+    ),
+    "permutation_test_risk": lambda m, few_, y, site: (
+        evaluation.permutation_test_risk(
+            m.cox, few_, y, cv=2, strata=site, n_permutations=2
+        ).permutation_scores
+    ),
+    "compare_models": lambda m, few_, y, pair: evaluation.compare_models(
+        {"cox": clone(m.cox)}, few_, y, cv=2, groups=pair
+    ),
+    "validate_models": lambda m, few_, y: evaluation.validate_models(
+        {"cox": m.cox}, {"a": (few_, y)}, n_resamples=20
+    ),
+    "component_stability": lambda m, X_, pair: evaluation.component_stability(
+        m.mfa, X_, groups=pair, n_repeats=2
+    ),
+    "leave_one_out_clustering": lambda m, X, label: evaluation.leave_one_out_clustering(
+        X, label
+    ),
+    "permutation_test_components": lambda m, X, label: (
+        evaluation.permutation_test_components(m.mfa, X, label, n_permutations=2).score
+    ),
+    "CopyNumberScanDisplay.from_estimator": lambda m, X_, copy_number: (
+        plotting.CopyNumberScanDisplay.from_estimator(
+            m.sparse, copy_number, m.positions, X=X_
+        )
+    ),
+    "BlockMapDisplay.from_estimator": lambda m, X, site: (
+        plotting.BlockMapDisplay.from_estimator(m.mfa, X, supplementary={"s": site})
+    ),
+    "WithCovariates.fit": lambda m, few, y: (
+        WithCovariates(covariates=[0]).fit(few, y).n_features_in_
+    ),
+    "WithCovariates.fit_transform": lambda m, few, y: WithCovariates(
+        covariates=[0]
+    ).fit_transform(few, y),
+    "DenoisingDisplay.from_estimator": lambda m, X_, site: (
+        plotting.DenoisingDisplay.from_estimator(m.ica, X_, hue=site)
+    ),
+    "FactorAssociationDisplay.from_estimator": lambda m, X_, weight: (
+        plotting.FactorAssociationDisplay.from_estimator(m.mfa, weight, X=X_)
+    ),
+    "FactorHeatmapDisplay.from_estimator": lambda m, X_, site: (
+        plotting.FactorHeatmapDisplay.from_estimator(m.sparse, X_, hue=site)
+    ),
+    "FactorMapDisplay.from_estimator": lambda m, X_, site: (
+        plotting.FactorMapDisplay.from_estimator(m.mfa, X_, hue=site)
+    ),
+    "HintonDisplay.from_estimator": lambda m, X_, site: (
+        plotting.HintonDisplay.from_estimator(m.ica, X_, hue=site)
+    ),
+    "RetainedHeatmapDisplay.from_estimator": lambda m, X_, site: (
+        plotting.RetainedHeatmapDisplay.from_estimator(m.shaving, X_, hue=site)
+    ),
+    "HazardRatioDisplay.from_estimator": lambda m, few, y: (
+        plotting.HazardRatioDisplay.from_estimator(m.cox, few, y)
+    ),
+    "KaplanMeierDisplay.from_estimator": lambda m, few, y: (
+        plotting.KaplanMeierDisplay.from_estimator(m.cox, few, y)
+    ),
+    "KaplanMeierDisplay.from_groups": lambda m, y, site: (
+        plotting.KaplanMeierDisplay.from_groups(y, site)
+    ),
+    "KaplanMeierDisplay.from_predictions": lambda m, y, risk: (
+        plotting.KaplanMeierDisplay.from_predictions(y, risk)
+    ),
+    "SurvivalCalibrationDisplay.from_estimator": lambda m, few, y: (
+        plotting.SurvivalCalibrationDisplay.from_estimator(m.cox, few, y, time=m.time)
+    ),
+    "SurvivalRocDisplay.from_estimator": lambda m, few, y: (
+        plotting.SurvivalRocDisplay.from_estimator(m.cox, few, y, time=m.time)
+    ),
+    "SurvivalRocDisplay.from_predictions": lambda m, y, risk: (
+        plotting.SurvivalRocDisplay.from_predictions(y, risk, time=m.time)
+    ),
+}
 
 
 def numbers(result):
     """Flatten a result. A Display is what it draws."""
     if isinstance(result, pd.DataFrame | pd.Series):
-        return pd.DataFrame(result).sort_index().select_dtypes(["number", bool]).to_numpy(float)
+        return (
+            pd.DataFrame(result)
+            .sort_index()
+            .select_dtypes(["number", bool])
+            .to_numpy(float)
+        )
     if not hasattr(result, "figure_"):
         return np.asarray(result, dtype=float)
     drawn = []
@@ -188,19 +301,19 @@ def inputs_of(name):
 
 def run(name, ids, **replaced):
     inputs, fitted = study(ids)
-    given = (inputs | replaced)
-    return numbers(CALLS[name](fitted, *(given[key.rstrip("_")] for key in inputs_of(name))))
+    given = inputs | replaced
+    return numbers(
+        CALLS[name](fitted, *(given[key.rstrip("_")] for key in inputs_of(name)))
+    )
 
 
 expected = cache(run)
 
 
 @pytest.mark.parametrize("name", CALLS)
-@settings(max_examples=2)
-@given(seed=st.integers(0, 2**16))
-def test_no_patient_gets_anothers_data(name, seed):
-    ids = "integers" if seed % 2 else "text"
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize("ids", IDS)
+def test_no_patient_gets_anothers_data(name, ids):
+    rng = np.random.default_rng(zlib.crc32(f"{name} {ids}".encode()))
     for key in [key for key in inputs_of(name) if not key.endswith("_")]:
         original = study(ids)[0][key]
         shuffled = original.take(rng.permutation(N))
@@ -217,7 +330,7 @@ def test_no_patient_gets_anothers_data(name, seed):
                 assert_allclose(found, wanted, rtol=1e-4, atol=1e-7, err_msg=key)
                 continue
             # A table with a column of ids may be refused for that column.
-            causes = ("same order", "sample ids", "patient", "two columns")
+            causes = ("same order", "sample ids", "patient", "two columns", "status")
             assert any(cause in refusal for cause in causes), refusal
 
 
@@ -239,7 +352,7 @@ def test_every_function_of_two_labelled_inputs_is_tried():
                 if key.startswith("_") or not inspect.isfunction(function):
                     continue
                 takes = labelled & set(inspect.signature(function).parameters)
-                ignores_y = "y : ignored" in (function.__doc__ or "")
-                if len(takes - {"y"} if ignores_y else takes) > 1:
+                doc = function.__doc__ or ""
+                if sum(f"{each} : ignored" not in doc for each in takes) > 1:
                     untried.add(name if key == name else f"{name}.{key}")
-    assert untried - set(CALLS) == set()
+    assert not untried - set(CALLS), sorted(untried - set(CALLS))

@@ -22,7 +22,7 @@ from sklearn_omics._core.covariate_checks import (
     refuse_rescaled,
     summarize_covariates,
 )
-from sklearn_omics._core.ids import check_same_order
+from sklearn_omics._core.ids import check_same_order, index_by_unused_ids
 from sklearn_omics._core.saving import FORMAT_VERSION, PlainState
 from sklearn_omics._core.table import (
     Table,
@@ -137,7 +137,7 @@ class OmicsEstimator(PlainState, BaseEstimator):
     ) -> Table:
         """Check another cohort's table, and give it the training columns."""
         self._check_fitted()
-        X = as_rows(X)
+        X = index_by_unused_ids(as_rows(X), self._columns)
         return self._read(
             match_columns(as_table(X), self._columns, min_coverage, needed)
         )

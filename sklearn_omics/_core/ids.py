@@ -89,10 +89,13 @@ def check_same_order(X: Any, y: Any, label: str = "y") -> None:
     Fitting and scoring check, and never reorder: that would undo a permutation test.
     """
     given = sample_labels(y)
-    expected = None if given is None else sample_labels(X)
-    if given is None or expected is None or len(given) != len(expected):
+    if given is None:
         return
-    if expected.equals(given):
+    expected = sample_labels(X)
+    if expected is not None and expected.equals(given):
+        return
+    _refuse_ids_among_features(X, given)
+    if expected is None or len(given) != len(expected):
         return
     expected_text = as_text(expected)
     given_text = as_text(given)
@@ -201,6 +204,20 @@ def index_by_shared_ids(
     return frame
 
 
+def index_by_unused_ids(X: Any, features: Collection | None) -> Any:
+    """Move into the index a column of ids that a model would drop as no feature."""
+    frame = X if isinstance(X, np.ndarray | Table) else as_pandas(X)
+    if not isinstance(frame, pd.DataFrame) or features is None:
+        return frame
+    if frame.index.dtype.kind != "i" or frame.index.name is not None:
+        return frame
+    for name, column in _possible_id_columns(frame.iloc[:, :5], None, features).items():
+        is_text_of_ids = column.dtype.kind not in "iuf" and column.nunique() > 10
+        if (_is_named_as_ids(name, None) or is_text_of_ids) and column.is_unique:
+            return frame.set_index(name)
+    return frame
+
+
 def _are_row_numbers(labels: pd.Index) -> bool:
     if labels.name is not None or labels.dtype.kind != "i":
         return False
@@ -222,9 +239,8 @@ def _possible_id_columns(
         name = frame.columns[position]
         is_text = dtype.kind in "OUT"
         searched = position < _MAX_COLUMNS_SEARCHED or position == frame.shape[1] - 1
-        if not searched or name in spare:
-            continue
-        if is_text or _is_named_as_ids(name, index_name):
+        may_hold_ids = searched and (is_text or _is_named_as_ids(name, index_name))
+        if may_hold_ids and name not in spare:
             columns[name] = frame.iloc[:, position]
     return columns
 
@@ -241,6 +257,8 @@ def _match(
     if isinstance(table, SurvivalArray) and has_labels:
         frame.index = sample_labels(table)
     samples = sample_labels(X)
+    if has_labels and (samples is None or not samples.equals(frame.index)):
+        _refuse_ids_among_features(X, frame.index)
     if samples is None:
         return _by_position(frame, pd.RangeIndex(np.shape(X)[0]), label)
     if not has_labels:
@@ -263,6 +281,20 @@ def _match(
         cause = explain_mismatch({reference: known, label: frame})
         raise ValueError(f"{reference} and {label} share no sample: {cause}")
     return _by_label(frame, samples, label)
+
+
+def _refuse_ids_among_features(X: Any, ids: pd.Index) -> None:
+    """Refuse to pair by position a table of features that holds `ids` in a column."""
+    frame = X if isinstance(X, np.ndarray | Table) else as_pandas(X)
+    if not isinstance(frame, pd.DataFrame) or _are_row_numbers(ids):
+        return
+    if frame.index.dtype.kind == "i" and frame.index.name is None:
+        name = index_by_ids(frame, ids, "X").index.name
+        if name is not None:
+            raise ValueError(
+                f"X holds the sample ids in its column '{name}', where they are taken "
+                f"for a feature. Move them into the index with set_index('{name}')."
+            )
 
 
 def _holds_series(table: Any) -> bool:

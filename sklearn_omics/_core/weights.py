@@ -27,7 +27,7 @@ def sample_weights(sample_weight: Any, X: Any, n_samples: int) -> SampleWeights:
     """Check the weights of the rows of `X`; a Series is matched by id."""
     if sample_weight is None:
         return SampleWeights(np.full(n_samples, 1 / n_samples))
-    if isinstance(sample_weight, pd.Series | Mapping):
+    if isinstance(sample_weight, pd.Series | pd.DataFrame | Mapping):
         sample_weight = values_for(sample_weight, X, "sample_weight")
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.shape != (n_samples,):
