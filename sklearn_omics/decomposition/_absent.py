@@ -30,7 +30,7 @@ class CompletedBlock(NamedTuple):
 
     matrix: Standardized
     shift: NDArray  # of its standardised means, once the absent rows are counted
-    first_eigenvalue: float  # over the samples that have the block
+    first_eigenvalue: float
 
 
 def absent_rows(block: Table) -> NDArray[np.bool_]:
@@ -107,4 +107,11 @@ def _complete(
     # Who lacks a block may depend on the tumour, which moves the block's means.
     shift = loadings @ (np.asarray(block.row_factor)[absent] ** 2 @ predicted)
     matrix = Standardized(values, shift, np.ones(len(shift)), block.row_factor, True)
-    return CompletedBlock(matrix, shift, float(eigenvalues[0]))
+    # Predictions are shrunken, which must not raise the block's weight. Yet the absent
+    # samples may also vary more than the others, and then the block must not dominate.
+    scores = scores.copy()
+    scores[absent] = predicted
+    weights = np.asarray(block.row_factor) ** 2
+    covariance = np.cov(scores, rowvar=False, aweights=weights, ddof=0)
+    of_all = np.linalg.eigvalsh(np.atleast_2d(covariance))[-1]
+    return CompletedBlock(matrix, shift, float(max(eigenvalues[0], of_all)))

@@ -71,6 +71,7 @@ def test_supplementary_blocks_never_shape_the_axes():
         pd.testing.assert_frame_equal(
             getattr(added, name), getattr(declared.tables(X), name)
         )
+    assert_allclose(declared.tables(X[:1]).row_cos2, declared.tables(X).row_cos2[:1])
     declared.set_params(supplementary=None).fit(X)
     assert list(declared.blocks_) == ["expr", "cna", "clin"]
     assert not declared.supplementary_blocks_
@@ -111,6 +112,9 @@ def test_a_block_absent_in_most_patients_makes_no_false_axis(shape, informative)
     assert scores[:, 0].var() == pytest.approx(mfa.eigenvalues_[0], rel=0.02)
     tables = mfa.tables(X)
     assert_allclose(tables.block_coordinates.sum(), mfa.eigenvalues_)
+    passive = MultipleFactorAnalysis(2, supplementary="c").fit(X).tables(X)
+    for described in (tables, passive):
+        assert described.block_coordinates["mfa0"].between(0.8, 1).all()
     observed = X.corrwith(pd.Series(scores[:, 0]))
     assert_allclose(tables.feature_correlations["mfa0"], observed, atol=0.01)
     if not informative:

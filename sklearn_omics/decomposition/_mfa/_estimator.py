@@ -344,7 +344,9 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
             )
         covariances = self._term_patterns(sources).T * np.sqrt(self.eigenvalues_)
         names = pd.Index(self._input_names()[sources], dtype=object)
-        return self._by_component(covariances * reciprocal(spread)[:, None], names)
+        # With absent blocks, the SDs and the covariances rest on different samples.
+        correlations = (covariances * reciprocal(spread)[:, None]).clip(-1, 1)
+        return self._by_component(correlations, names)
 
     def _scores(self, table: Table) -> NDArray:
         return self._shares(table).sum(axis=0)
@@ -422,18 +424,17 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
     def _supplementary_tables(
         self, table: Table, added: Mapping[str, Any] | None
     ) -> dict[str, Table]:
-        """Return the declared supplementary blocks that X has, and the added ones."""
-        tables = {
+        """Return the declared supplementary blocks that vary, and the added ones."""
+        declared = {
             name: table.take(positions)
             for name, positions in self.supplementary_blocks_.items()
-            if not np.isnan(table.values[:, positions]).all()
         }
+        tables = {name: block for name, block in declared.items() if _varies(block)}
         for name, block in (added or {}).items():
             if name in self.blocks_ or name in tables:
                 raise ValueError(f"The model has a block '{name}' already: rename it.")
             tables[name] = as_table(rows_for(block, table, f"supplementary['{name}']"))
-        for name, block in tables.items():
-            if not column_moments(block.values).std.any():
+            if not _varies(tables[name]):
                 raise ValueError(
                     f"Supplementary block '{name}' is constant or empty over these "
                     "samples, so it has no place on the axes. Leave it out."
@@ -455,3 +456,7 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         if isinstance(self.scale, Mapping):
             return bool(self.scale.get(block, True))
         return bool(self.scale)
+
+
+def _varies(block: Table) -> bool:
+    return bool(column_moments(block.values).std.any())

@@ -16,7 +16,7 @@ from sklearn_omics._core.linalg import (
     reciprocal,
     sum_signs,
 )
-from sklearn_omics.decomposition._absent import complete_blocks
+from sklearn_omics.decomposition._absent import CompletedBlock, complete_blocks
 from sklearn_omics.decomposition._axes import leading_axes, shortened_together
 from sklearn_omics.decomposition._completion import on_rows
 from sklearn_omics.decomposition._mfa._blocks import BlockData
@@ -163,8 +163,7 @@ class MFATables:
     @cached_property
     def block_eigenvalues(self) -> pd.Series:
         """The first eigenvalue of each block alone."""
-        blocks = self._blocks.items()
-        return pd.Series({name: block.first_eigenvalue for name, block in blocks})
+        return pd.Series(self._first_eigenvalues)
 
     @cached_property
     def block_coordinates(self) -> pd.DataFrame:
@@ -260,17 +259,26 @@ class MFATables:
         return self._table(v_tests(correlations, n_patients), names)
 
     @cached_property
-    def _matrices(self) -> dict[str, Standardized]:
-        """The blocks, completed as in the fit for the samples that lack one."""
-        matrices = [block.matrix for block in self._blocks.values()]
+    def _completed(self) -> dict[str, CompletedBlock]:
+        """The blocks that some samples lack, completed as in the fit."""
         absent = [block.absent for block in self._blocks.values()]
-        if any(rows.any() for rows in absent):
-            # The fit moved an incomplete block's means; completion starts from its own.
-            centred = map(_centred_on_present, self._blocks.values())
-            completed = complete_blocks(list(centred), absent, len(self._active))
-            for number, block in completed.items():
-                matrices[number] = block.matrix
-        return dict(zip(self._blocks, matrices, strict=True))
+        if not any(rows.any() for rows in absent):
+            return {}
+        # The fit moved an incomplete block's means; completion starts from its own.
+        centred = [_centred_on_present(block) for block in self._blocks.values()]
+        completed = complete_blocks(centred, absent, len(self._active))
+        return {self._block_names[number]: completed[number] for number in completed}
+
+    @cached_property
+    def _matrices(self) -> dict[str, Standardized]:
+        blocks = self._blocks | self._completed
+        return {name: block.matrix for name, block in blocks.items()}
+
+    @cached_property
+    def _first_eigenvalues(self) -> dict[str, float]:
+        """Those of the fit for the active blocks, and of these samples for the rest."""
+        blocks = self._blocks | self._completed | self._active
+        return {name: block.first_eigenvalue for name, block in blocks.items()}
 
     @cached_property
     def _unit_axes(self) -> NDArray:
@@ -308,8 +316,8 @@ class MFATables:
     def _block_coordinates(self) -> NDArray:
         return np.array(
             [
-                np.square(self._covariances[name]).sum(axis=0) / block.first_eigenvalue
-                for name, block in self._blocks.items()
+                np.square(self._covariances[name]).sum(axis=0) / eigenvalue
+                for name, eigenvalue in self._first_eigenvalues.items()
             ]
         )
 
@@ -331,7 +339,7 @@ class MFATables:
     @cached_property
     def _grams(self) -> dict[str, NDArray]:
         return {
-            name: matrix.gram() / self._blocks[name].first_eigenvalue
+            name: matrix.gram() / self._first_eigenvalues[name]
             for name, matrix in self._short[0].items()
         }
 
