@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import COVARIATE_BLOCKS, split_name
+from sklearn_omics._core.evaluating import is_evaluating
 from sklearn_omics._core.levels import level_key
 from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.probing import is_probing
@@ -130,6 +131,8 @@ def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
 
 
 def _check_empty(name: str, n_samples: int, training: CovariateSummary) -> None:
+    if is_evaluating():  # One centre's patients may lack it, and make up a whole fold.
+        return
     missing = max(1 - training.observed, 0.1)
     if n_samples >= _MIN_COHORT and missing**n_samples < _IMPROBABLE**2:
         raise ValueError(
@@ -142,7 +145,8 @@ def _check_coding(
     name: str, counts: dict[Any, int], training: CovariateSummary
 ) -> None:
     unseen = [key for key in counts if key not in training.shares]
-    if not unseen:
+    # The folds of one table have one coding, whichever levels each of them lacks.
+    if not unseen or is_evaluating():
         return
     n_values = sum(counts.values())
     n_unseen = sum(counts[key] for key in unseen)

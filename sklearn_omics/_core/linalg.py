@@ -9,15 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dpstrf
 
 from sklearn_omics._core.saving import saved_as
 
 _CHUNK_CELLS = 2**17
 # A symmetric product needs this many lines at once to run at full speed.
 _MIN_GRAM_LINES = 1024
-# Squaring a table leaves eigenvalues below this share of the first to rounding.
-RANK_TOLERANCE = 1e-12
 
 
 @saved_as("moments")
@@ -210,42 +207,6 @@ class Standardized:
         if not self.complete:
             np.copyto(piece, 0, where=np.isnan(piece))
         return piece
-
-
-def with_fewest_rows(matrix: Standardized) -> Standardized:
-    """Return a matrix with the same column products, and no more rows than columns.
-
-    Code written for wide tables then serves tall ones too.
-    """
-    if matrix.shape[0] <= matrix.shape[1]:
-        return matrix
-    products = matrix.cross_product()
-    # Pivoting judges each column against the largest, so they are made equal first.
-    lengths = np.sqrt(products.diagonal())
-    products *= np.outer(reciprocal(lengths), reciprocal(lengths))
-    factor, pivots, rank, _ = dpstrf(products, overwrite_a=True)
-    rows = np.triu(factor[: max(rank, 1)])[:, pivots.argsort()]
-    return Standardized.of(rows * lengths)
-
-
-def split_with_fewest_rows(
-    matrix: Standardized, columns: list[NDArray]
-) -> list[Standardized]:
-    """Cut a matrix into blocks of columns, shortened together if they are tall."""
-    bounds = np.cumsum([len(positions) for positions in columns])
-    if matrix.shape[0] > bounds[-1]:
-        matrix = with_fewest_rows(matrix.take(np.concatenate(columns)))
-        columns = np.split(np.arange(bounds[-1]), bounds[:-1])
-    return [matrix.take(positions) for positions in columns]
-
-
-def spectrum(
-    gram: NDArray, tolerance: float = RANK_TOLERANCE
-) -> tuple[NDArray, NDArray]:
-    """Return the positive eigenvalues, decreasing, and their vectors in columns."""
-    eigenvalues, vectors = np.linalg.eigh(gram)
-    rank = np.count_nonzero(eigenvalues > tolerance * eigenvalues.max(initial=0))
-    return eigenvalues[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 
 def sum_signs(loadings: NDArray) -> NDArray:

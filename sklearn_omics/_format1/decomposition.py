@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import covered
-from sklearn_omics._core.linalg import spectrum
 from sklearn_omics._format1.migrate import renewed
 from sklearn_omics.decomposition import (
     EnsembleICA,
@@ -21,6 +20,7 @@ from sklearn_omics.decomposition import (
 )
 from sklearn_omics.decomposition._mca._categories import Categories, names_patients
 from sklearn_omics.decomposition._mca._states import States
+from sklearn_omics.decomposition._spectra import spectrum
 
 
 def upgrade_shared(model: Any, used: NDArray | None = None) -> None:

@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, spectrum
+from sklearn_omics._core.linalg import Standardized, chunks, reciprocal
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._completion import (
     on_rows,
     present_rows,
     ridge_coefficients,
 )
+from sklearn_omics.decomposition._spectra import spectrum
 
 _MAX_PREDICTED_AXES = 30  # a block's later axes are noise that nothing predicts
 _TIMES_CHANCE = 10

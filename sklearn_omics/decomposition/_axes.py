@@ -16,19 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from sklearn_omics._core.linalg import (
-    RANK_TOLERANCE,
-    Standardized,
-    reciprocal,
-    spectrum,
-    split_with_fewest_rows,
-)
+from sklearn_omics._core.linalg import Standardized, reciprocal
 from sklearn_omics.decomposition._absent import complete_blocks
 from sklearn_omics.decomposition._completion import (
     BlockScorer,
     BlockSpectrum,
     scorers_of_duals,
     scorers_of_weights,
+)
+from sklearn_omics.decomposition._spectra import (
+    RANK_TOLERANCE,
+    spectrum,
+    split_with_fewest_rows,
 )
 
 

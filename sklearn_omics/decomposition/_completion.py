@@ -17,13 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import (
-    Standardized,
-    as_slice,
-    group_equal_rows,
-    spectrum,
-)
+from sklearn_omics._core.linalg import Standardized, as_slice, group_equal_rows
 from sklearn_omics._core.saving import saved_as
+from sklearn_omics.decomposition._spectra import spectrum
 
 _BATCH_CELLS = 2**22
 _MAX_BLOCKS = 10

@@ -147,6 +147,8 @@ class CohortAligner(
             The training columns, in their order.
         """
         table = self._match(X)
+        if self._depends_on_batch:  # set_params may have chosen it since the fit
+            _ask_unless_declared(self, table, self.covariate_columns_)
         if self.check_scale:
             self._check_units(table)
         aligned = align_cohort(
@@ -253,6 +255,12 @@ class CohortAligner(
         return replace(table.copy(), spared=spared).to_output()
 
 
+def _ask_unless_declared(aligner: CohortAligner, table: Table, known: NDArray) -> None:
+    """Before rescaling, ask about a block that may or may not hold covariates."""
+    if aligner.covariates is None:
+        ask_about_doubtful_blocks(table, known, "CohortAligner(covariates={})")
+
+
 def adapt_to_cohort(model: Any, reference: Any) -> Any:
     """Freeze another platform's means and SDs into a copy of a fitted Pipeline.
 
@@ -296,8 +304,7 @@ def adapt_to_cohort(model: Any, reference: Any) -> Any:
         )
     table = aligner._match(reference)
     covariates = declared_covariates(adapted, table.names)
-    if aligner.covariates is None:
-        ask_about_doubtful_blocks(table, covariates, "CohortAligner(covariates={})")
+    _ask_unless_declared(aligner, table, covariates)
     aligner.covariate_columns_ = covariates
     aligner.reference_ = platform_moments(
         table,

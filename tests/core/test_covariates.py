@@ -193,6 +193,14 @@ def test_rare_and_missing_covariates_never_end_a_cross_validation(data, cv):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_fold_of_other_centres_without_a_stage_does_not_end_it_either(data):
+    X, y = data[0][:60].copy(), data[1][:60]
+    X["patient:centre"] = ["a", "b"] * 20 + ["c", "d"] * 10
+    X[STAGE] = X[STAGE].where(np.arange(60) < 40)
+    assert np.isfinite(cross_val_risk(main_job(), X, y, cv=KFold(3))).all()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=40)
 @given(st.integers(20, 200), st.sampled_from([2, 5, 20]), st.integers(0, 999))
 def test_no_fold_of_one_cohort_is_refused(n_samples, n_folds, seed):

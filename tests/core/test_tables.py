@@ -25,9 +25,10 @@ from sklearn_omics._core.blocks import (
     split_name,
 )
 from sklearn_omics._core.gene_names import GeneMatcher, gene_columns
-from sklearn_omics._core.linalg import Standardized, column_moments, with_fewest_rows
+from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.decomposition._spectra import with_fewest_rows
 from sklearn_omics.preprocessing import CohortAligner, WithCovariates
 from sklearn_omics.survival import Pelora
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import Standardized, spectrum, with_fewest_rows
+from sklearn_omics._core.linalg import Standardized
 from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics._core.parallel import progress
 from sklearn_omics.decomposition._ica._start import Subspace, mean_weights, rotate
@@ -18,6 +18,7 @@ from sklearn_omics.decomposition._ica._updates import (
     infer_sources,
     update_parameters,
 )
+from sklearn_omics.decomposition._spectra import spectrum, with_fewest_rows
 
 _WINDOW = 5  # iterations over which the gain is judged
 _PRUNE_EVERY = 10

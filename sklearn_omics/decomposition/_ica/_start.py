@@ -11,7 +11,8 @@ from scipy.special import polygamma
 from sklearn.decomposition import fastica
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_omics._core.linalg import Moments, chunks, spectrum
+from sklearn_omics._core.linalg import Moments, chunks
+from sklearn_omics.decomposition._spectra import spectrum
 
 _GAUSSIAN_LOG_COSH = 0.374567  # the mean of log cosh over a standard normal
 # The smallest noise variance, as a share of the mean square of the data.

@@ -9,16 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.categories import one_hot
-from sklearn_omics._core.linalg import (
-    Moments,
-    Standardized,
-    column_moments,
-    reciprocal,
-    with_fewest_rows,
-)
+from sklearn_omics._core.linalg import Moments, Standardized, column_moments, reciprocal
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._absent import absent_rows
 from sklearn_omics.decomposition._completion import BlockScorer, on_rows
+from sklearn_omics.decomposition._spectra import with_fewest_rows
 
 
 def column_factors(

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import qr
 
-from sklearn_omics._core.linalg import reciprocal, spectrum
+from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics._core.table import as_table, same_names
+from sklearn_omics.decomposition._spectra import spectrum
 
 _EPS = np.finfo(np.float64).eps
 # The Gram route serves while its error in an angle stays under this.

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.genome import Loci, NothingLocatedError
 from sklearn_omics._core.genome_order import require_genome_order
-from sklearn_omics._core.linalg import Standardized, column_moments, with_fewest_rows
+from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.table import Table, same_names
+from sklearn_omics.decomposition._spectra import with_fewest_rows
 
 _WINDOW = 8
 _MAX_CELLS = 2**21

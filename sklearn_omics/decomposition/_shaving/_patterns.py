@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.linalg import eigsh
 
-from sklearn_omics._core.linalg import RANK_TOLERANCE, reciprocal, spectrum
+from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics.decomposition._axes import leading_axes
 from sklearn_omics.decomposition._shaving._gsvd import diagonalize
+from sklearn_omics.decomposition._spectra import RANK_TOLERANCE, spectrum
 
 _MIN_SAMPLES_FOR_LANCZOS = 150
 
