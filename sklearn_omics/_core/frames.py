@@ -7,6 +7,7 @@ columns of one kind.
 from __future__ import annotations
 
 from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -107,16 +108,20 @@ def as_pandas(X: Any) -> Any:
     if isinstance(X, pd.DataFrame) or not nw.dependencies.is_into_dataframe(X):
         return X
     table = nw.from_native(X, eager_only=True)
+    schema = table.schema
+    if all(dtype.is_numeric() for dtype in schema.values()):
+        return pd.DataFrame(table.to_numpy(), columns=table.columns, copy=False)
     pieces = []
-    for dtype, run in groupby(enumerate(table.schema.items()), lambda item: item[1][1]):
-        positions, fields = zip(*run, strict=True)
+    start = 0
+    for dtype, fields in groupby(schema.items(), key=itemgetter(1)):
         names = [name for name, _ in fields]
-        if dtype.is_float():
-            cells = table[:, positions[0] : positions[-1] + 1].to_numpy()
+        if dtype.is_numeric():
+            cells = table[:, start : start + len(names)].to_numpy()
             pieces.append(pd.DataFrame(cells, columns=names, copy=False))
         else:
             pieces.append(pd.DataFrame({name: _cells(table[name]) for name in names}))
-    return pd.concat(pieces, axis=1) if pieces else pd.DataFrame()
+        start += len(names)
+    return pd.concat(pieces, axis=1)
 
 
 def _cells(column: Any) -> Any:
