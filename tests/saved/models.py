@@ -122,6 +122,7 @@ def single_estimators():
         (WaveletGSVDShaving(), X),
         (feature_selection.SelectFeatures(feature_selection.cox_score, k=5), X),
         (feature_selection.SelectCisCorrelated(5), X),
+        (preprocessing.BatchCorrector("clin:stage", block="expr"), mixed),
         (preprocessing.CohortAligner(), X),
         (preprocessing.WithCovariates(mfa, covariates=["clin"]), mixed),
         (preprocessing.LogCPM(), np.exp(6 + expression / 2).round()),
