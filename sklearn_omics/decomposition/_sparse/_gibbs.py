@@ -162,7 +162,9 @@ def _draw_values(
     values = data.values.copy() if linked else data.values
     for block in linked:
         rows = data.blocks[block.number]
-        values[rows] = block.likelihood.draw_latent(block.values, expected[rows], rng)
+        predictor = expected[rows] + block.burden
+        values[rows] = block.likelihood.draw_latent(block.values, predictor, rng)
+        values[rows] -= block.burden
     if data.missing is None:
         return values
     guesses = expected + noise_sd * rng.standard_normal(values.shape, values.dtype)
@@ -177,7 +179,7 @@ def sample(
     linked: Sequence[LinkedBlock] = (),
     dirichlet: bool = False,
 ) -> Iterator[Draw]:
-    """Run the chain from a fit, whose priors on scores and noise stay fixed."""
+    """Run the chain from a fit, whose burdens and priors on scores and noise stay."""
     known = slice(data.n_known)
     latent = slice(data.n_known, None)
     dtype = data.values.dtype

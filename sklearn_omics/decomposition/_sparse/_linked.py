@@ -4,6 +4,9 @@ The search takes every block for Gaussian. These sweeps then raise the same boun
 ``E log p(x | predictor)`` in such a block's place, by damped Newton steps. The
 expectation is taken by quadrature: the usual quadratic bounds on a Bernoulli
 likelihood overstate what a rare feature knows.
+
+In such a block each sample has a Gaussian intercept of its own, its burden. Without it,
+a hypermutated tumour makes dozens of genes members of any factor in which it is extreme.
 """
 
 from __future__ import annotations
@@ -30,6 +33,8 @@ from sklearn_omics.decomposition._sparse._variational import (
 N_CLOSING_SWEEPS = 13
 _PRUNE_EVERY = 4
 _DAMPING = 0.5
+_MAX_STEP = 1.0  # of an intercept
+_FIRST_BURDEN_VARIANCE = 0.1
 _NODES, _WEIGHTS = hermegauss(5)
 _WEIGHTS /= _WEIGHTS.sum()
 # A smaller change in a loading is not passed on to the later factors of its sweep.
@@ -44,16 +49,20 @@ class LinkedBlock:
     likelihood: Likelihood
     values: NDArray  # features by samples, in input units; zero where missing
     observed: NDArray
-    intercept: NDArray
+    intercept: NDArray  # of each feature
+    burden: NDArray  # of each sample
+    burden_variance: float = _FIRST_BURDEN_VARIANCE
 
     @classmethod
     def from_values(
         cls, number: int, likelihood: Likelihood, values: NDArray
     ) -> LinkedBlock:
         """Wrap features by samples, with NaN for gaps."""
-        intercept = likelihood.link(np.nanmean(values, axis=1, dtype=np.float64))
         observed = ~np.isnan(values)
-        return cls(number, likelihood, np.nan_to_num(values), observed, intercept)
+        values = np.nan_to_num(values).astype(np.float64)
+        intercept = likelihood.link(np.asarray(values.mean(axis=1, where=observed)))
+        burden = np.zeros(values.shape[1])
+        return cls(number, likelihood, values, observed, intercept, burden)
 
     def update(self, data: Data, fit: Fit, new: Loadings) -> tuple[NDArray, NDArray]:
         """Write the block's loadings to `new`, and its working values to `data`.
@@ -65,9 +74,10 @@ class LinkedBlock:
         rows = data.blocks[self.number]
         signal, spread = self._predictor(data, fit)
         log_likelihood, slope, curvature = self._expectations(signal, spread)
+        log_likelihood -= self._update_burden(slope, curvature) / len(signal)
         total_curvature = np.maximum(curvature.sum(axis=1), 1e-3)
         shift = slope.sum(axis=1) / total_curvature
-        self.intercept += _DAMPING * shift.clip(-1, 1)
+        self.intercept += _DAMPING * shift.clip(-_MAX_STEP, _MAX_STEP)
         slope -= curvature * shift[:, None]
         self._update_loadings(data, fit, slope.copy(), curvature, new)
 
@@ -77,16 +87,28 @@ class LinkedBlock:
         misfit = np.square(working - signal) + spread - np.square(working)
         return noise, log_likelihood + misfit.sum(axis=1) / (2 * noise)
 
-    def slopes(self, data: Data, fit: Fit) -> NDArray:
-        """Regress each feature's expected value on its predictor, over the samples."""
+    def marginal(self, data: Data, fit: Fit) -> tuple[NDArray, NDArray]:
+        """Return the intercepts and slopes for a sample whose burden is unknown.
+
+        The intercepts give each feature its observed mean. The slopes regress its
+        expected value on its predictor.
+        """
         signal, spread = self._predictor(data, fit)
+        link = self.likelihood.link
+        target = link(self.values.sum(axis=1) / self.observed.sum(axis=1))
+        intercept = target.copy()
+        for _ in range(8):
+            expected = self.likelihood.mean(intercept[:, None] + signal)
+            intercept += target - link(expected.mean(axis=1))
+
         covariance = np.zeros(len(signal))
         for node, weight in zip(_NODES, _WEIGHTS, strict=True):
             predictor = signal + node * np.sqrt(spread)
-            expected = self.likelihood.mean(self.intercept[:, None] + predictor)
+            expected = self.likelihood.mean(intercept[:, None] + predictor)
             centred = predictor - signal.mean(axis=1, keepdims=True)
             covariance += weight * (expected * centred).mean(axis=1)
-        return covariance * reciprocal(signal.var(axis=1) + spread.mean(axis=1))
+        variance = signal.var(axis=1) + spread.mean(axis=1)
+        return intercept, covariance * reciprocal(variance)
 
     def standardized(self) -> tuple[NDArray, NDArray]:
         """Return the z-scores, with zeros for gaps, and each feature's SD."""
@@ -108,14 +130,26 @@ class LinkedBlock:
     ) -> tuple[NDArray, NDArray, NDArray]:
         """Return the expected log-likelihoods, and each cell's slope and curvature."""
         sums = np.zeros((3, *signal.shape))
+        centre = self.intercept[:, None] + self.burden + signal
         for node, weight in zip(_NODES, _WEIGHTS, strict=True):
-            predictor = self.intercept[:, None] + signal + node * np.sqrt(spread)
+            predictor = centre + node * np.sqrt(spread)
             sums[0] += weight * self.likelihood.log_probability(self.values, predictor)
             slope, curvature = self.likelihood.derivatives(self.values, predictor)
             sums[1] += weight * slope
             sums[2] += weight * curvature
         sums *= self.observed
         return sums[0].sum(axis=1), sums[1], sums[2]
+
+    def _update_burden(self, slope: NDArray, curvature: NDArray) -> float:
+        """Step the burdens, and `slope` with them; return their divergence."""
+        information = curvature.sum(axis=0)
+        variance = 1 / (information + 1 / self.burden_variance)
+        step = variance * (slope.sum(axis=0) - self.burden / self.burden_variance)
+        step = step.clip(-_MAX_STEP, _MAX_STEP)
+        self.burden += step
+        slope -= curvature * step
+        self.burden_variance = float(np.mean(np.square(self.burden) + variance))
+        return float(np.log(self.burden_variance / variance).sum() / 2)
 
     def _update_loadings(
         self, data: Data, fit: Fit, slope: NDArray, curvature: NDArray, new: Loadings

@@ -192,9 +192,9 @@ def turn(proposal: Proposal) -> None:
     directions = np.column_stack([np.cos(angles), np.sin(angles)]).astype(dtype)
     for pair in _close_pairs(proposal, overlap, 0.25):
         either = np.flatnonzero(is_member[pair].any(axis=0))
-        cells = np.ix_(pair, either)
+        cells = np.ix_(np.array(pair), either)
         # Products with an orthonormal basis of the two scores, the pair added back.
-        root = np.linalg.qr(fit.scores[:, pair], mode="r").astype(dtype)
+        root = np.linalg.qr(fit.scores[:, pair]).R.astype(dtype)
         products = np.linalg.pinv(root.T) @ residual_cross[cells]
         products += root @ fit.loadings.mean[cells]
         z_scores = directions @ (products / noise_sd[either])

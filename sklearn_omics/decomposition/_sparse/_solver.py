@@ -41,15 +41,15 @@ def finish(
     if linked:
         fit = close(data, fit, linked)
     bound = fit.bound
-    all_slopes = [block.slopes(data, fit) for block in linked]
+    marginals = [block.marginal(data, fit) for block in linked]
     chains = [] if sampler is None else sampler(data, fit, linked)
     if chains:
         fit = pool_chains(data, fit, chains)
 
     intercept, gain = np.zeros((2, data.n_features))
-    for block, slopes in zip(linked, all_slopes, strict=True):
+    for block, marginal in zip(linked, marginals, strict=True):
         rows = data.blocks[block.number]
-        intercept[rows] = block.intercept
+        intercept[rows], slopes = marginal
         gain[rows] = reciprocal(slopes)
         data.values[rows], std = block.standardized()
         fit = _linearize(data, fit, rows, slopes / std)

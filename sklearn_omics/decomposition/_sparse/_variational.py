@@ -73,15 +73,15 @@ class Loadings(NamedTuple):
         """Count each factor's features whose inclusion is likelier than a threshold."""
         return (self.inclusion > threshold).sum(axis=1, dtype=np.int32)
 
-    def take(self, factors: NDArray | slice) -> Self:
+    def take(self, factors: NDArray | slice) -> Loadings:
         """Return some factors."""
-        return self._make(field[factors] for field in self)
+        return Loadings(*(field[factors] for field in self))
 
-    def join(self, *others: Self) -> Self:
+    def join(self, *others: Loadings) -> Loadings:
         """Return these factors followed by the others'."""
         if not others:
             return self
-        return self._make(map(np.concatenate, zip(self, *others, strict=True)))
+        return Loadings(*map(np.concatenate, zip(self, *others, strict=True)))
 
     def sparsity(self, widths: NDArray) -> Sparsity:
         """Return the posterior of the hyperparameters that suits these loadings."""
@@ -299,7 +299,7 @@ def update_features(data: Data, fit: Fit) -> tuple[Loadings, NDArray, NDArray]:
         - data.n_free / 2 * np.log(2 * np.pi)
     )
     if data.missing is not None:  # the entropy of the gaps
-        terms += data.n_missing * np.log(2 * np.pi * np.e * fit.noise) / 2
+        terms += data.n_missing * (1 + np.log(2 * np.pi * fit.noise)) / 2
     return loadings, noise, terms
 
 
