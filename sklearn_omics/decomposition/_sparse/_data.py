@@ -25,6 +25,7 @@ class Data:
     n_free: int  # degrees of freedom of a complete feature
     bounds: NDArray  # block b is the rows from bounds[b] to bounds[b + 1]
     widths: NDArray  # of the blocks, with the features left out, whose loadings are 0
+    linked: tuple[int, ...] = ()  # the blocks whose likelihood is not Gaussian
 
     @classmethod
     def from_values(
@@ -107,8 +108,8 @@ class Data:
     def complete_part(self, features: NDArray, values: NDArray) -> Self:
         """Wrap other values for some features, in blocks that keep their widths."""
         bounds = features.searchsorted(self.bounds)
-        no_design = self.design[:, :0]
-        return type(self)(values, None, no_design, self.n_free, bounds, self.widths)
+        design = self.design[:, :0]
+        return replace(self, values=values, missing=None, design=design, bounds=bounds)
 
     def fill_gaps(self, loadings: NDArray, scores: NDArray) -> None:
         """Put each gap at its expectation."""

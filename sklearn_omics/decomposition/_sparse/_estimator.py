@@ -411,6 +411,9 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         design = self._design_terms(table)[order]
         design_scale = design.std(axis=0)
         data = Data.from_values(values, design / design_scale, list(map(len, varying)))
+        names = self.likelihoods_.values()
+        linked = [number for number, name in enumerate(names) if name != "gaussian"]
+        data = replace(data, linked=tuple(linked))
         self.scale_ = np.ones(table.shape[1])
         self.scale_[features] = scale
         self.noise_variance_ = np.zeros(table.shape[1])

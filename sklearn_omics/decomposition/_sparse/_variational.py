@@ -35,6 +35,8 @@ from sklearn_omics.decomposition._sparse._prior import (
 
 # Nats that a weak factor loses to treating its scores and loadings as independent.
 MEAN_FIELD_GAP = 5.0
+# It loses more where its members are zeros and ones, which Gaussian terms stand in for.
+LINKED_GAP = 12.0
 LINK_COST = 7.0  # nats: about the log of 50 partners times 30 correlations
 
 
@@ -136,14 +138,18 @@ class Fit:
         Filled-in values are fitted like real ones, so a factor pays for its
         uncertainty there too: about 30 nats where 30% are missing.
         """
+        n_members = self.loadings.n_members
+        n_linked = n_members[:, list(data.linked)].sum(axis=1)
+        linked_share = n_linked / np.maximum(n_members.sum(axis=1), 1)
+        overcharge = MEAN_FIELD_GAP + LINKED_GAP * linked_share
         if data.missing is None:
-            return np.full(self.n_factors, MEAN_FIELD_GAP)
+            return overcharge
         weights = (data.n_missing / self.noise).astype(data.values.dtype) / 2
         variance = self.score_covariance.diagonal()
         squares = np.square(self.scores).mean(axis=0) + variance
         from_scores = variance * (np.square(self.loadings.mean) @ weights)
         from_loadings = squares * (self.loadings.variance @ weights)
-        return MEAN_FIELD_GAP + from_scores + from_loadings
+        return overcharge + from_scores + from_loadings
 
     def evidence(self, data: Data) -> float:
         """Return the bound as it is fair to compare between sets of factors."""
