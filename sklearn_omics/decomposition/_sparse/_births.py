@@ -26,7 +26,7 @@ BIRTH_SLACK = 35.0
 # Features are compared within random groups of this size, so the cost stays linear.
 _GROUP_SIZE = 4096
 _MAX_OVERLAP = 0.4  # between the scores of factors that are born together
-_N_ITERATIONS = 8
+_N_ITERATIONS = 6
 # After this iteration, the hopeless candidates and the repeats stop.
 _CULLING_ITERATION = 2
 _KNOT_SIZES = (20, 6)  # neighbours of a hub

@@ -8,6 +8,7 @@ from sklearn_omics._core.kernel_math import FAST_MATH, decay
 
 # Features are independent given the scores. So many at a time stay in the cache.
 _TILE = 256
+_GROUP = 8
 
 
 @kernel
@@ -23,14 +24,17 @@ def copy_to_gaps(
 
 @kernel(fastmath=FAST_MATH)
 def _combine(weights: NDArray, rows: NDArray, total: NDArray) -> None:
-    """Set `total` to ``weights @ rows``, four rows at a time to spare the stores."""
+    """Set `total` to ``weights @ rows``, several rows at a time to spare the stores."""
     total[:] = 0
-    n_grouped = len(weights) // 4 * 4
-    for j in range(0, n_grouped, 4):
-        a, b, c, d = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+    n_grouped = len(weights) // _GROUP * _GROUP
+    for first in range(0, n_grouped, _GROUP):
+        group_weights = weights[first : first + _GROUP]
+        group = rows[first : first + _GROUP]
         for g in range(len(total)):
-            first_pair = a * rows[j, g] + b * rows[j + 1, g]
-            total[g] += first_pair + c * rows[j + 2, g] + d * rows[j + 3, g]
+            running = total[g]
+            for j in range(_GROUP):
+                running += group_weights[j] * group[j, g]
+            total[g] = running
     for j in range(n_grouped, len(weights)):
         for g in range(len(total)):
             total[g] += weights[j] * rows[j, g]

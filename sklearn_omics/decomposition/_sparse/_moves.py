@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ from sklearn_omics.decomposition._sparse._variational import (
 # A split is judged before the other factors adapt to it, so it may lose a little.
 SPLIT_SLACK = 10.0
 _OFFSHOOT_SIZE = 5
-_CONTEST_SWEEPS = 3
+_CONTEST_SWEEPS = 2
 
 
 @dataclass
@@ -69,10 +70,13 @@ class _Neighbourhood:
 
         The rival comes in units of the noise.
         """
-        incumbent = self._refit(self.current)
         challenger = self._refit(rival * self.noise_sd)
-        gain = challenger.evidence(self.data) - incumbent.evidence(self.data)
+        gain = challenger.evidence(self.data) - self._current_evidence
         return gain, challenger.loadings.mean
+
+    @cached_property
+    def _current_evidence(self) -> float:
+        return self._refit(self.current).evidence(self.data)
 
     def _refit(self, mean: NDArray) -> Fit:
         fit = infer_scores(self.data, Loadings.from_guess(self.data, mean), self.noise)

@@ -25,7 +25,7 @@ _MIN_ROUNDS = 5
 _FACTORS_PER_ROUND = 30
 _SWEEPS_PER_MOVE = 30
 # After a move, the factors get this many sweeps to earn their place.
-_GRACE_SWEEPS = 7
+_GRACE_SWEEPS = 6
 _GRACE_NATS = 40.0
 # A move is given up once so many more sweeps, at its present pace, would not save it.
 _PATIENCE = 10
@@ -46,7 +46,7 @@ class Search:
 
     def run(self, data: Data) -> Fit:
         """Start from principal components, and keep every move that helps."""
-        fit = self.refine(data, start(data, self.max_factors))
+        fit = self.refine(data, start(data, self.max_factors), rival=-np.inf)
         n_idle = 0
         n_rounds = max(_MIN_ROUNDS, self.max_factors // _FACTORS_PER_ROUND)
         steps = iter(_STEPS * n_rounds)
