@@ -11,15 +11,16 @@ from sklearn_omics.interpret import coherence_test, copy_number_scan, local_enri
 from tests.decomposition.recovery import sparse_f1, support_f1
 
 SEEDS = range(1000, 1010)
+PCA_CUTS = [0, 0.01, 0.03, 0.05]
 
 
 def standardised(X):
     return ((X - X.mean()) / X.std(ddof=0)).to_numpy()
 
 
-def sparse_pca(X):
+def sparse_pca(X, n_factors=56):
     # Its defaults take minutes, for no better factors.
-    model = SparsePCA(56, alpha=2, method="cd", tol=1e-4, random_state=0)
+    model = SparsePCA(n_factors, alpha=2, method="cd", tol=1e-4, random_state=0)
     return model.fit(np.nan_to_num(standardised(X)))
 
 
@@ -34,6 +35,19 @@ def speed():
     what = "Sparse factors, hard design, 251 x 2,984"
     yield race(what, ours, {"mofapy2": timed(lambda: mofa(X, 56))[1]}, 20)
     yield race(what, ours, {"SparsePCA": timed(lambda: sparse_pca(X))[1]}, 2)
+    tall = [
+        make_sparse_factors(1500, n_features=160, n_factors=6, random_state=seed)
+        for seed in SEEDS
+    ]
+    models, ours_tall = timed(lambda: [SparseFactorModel().fit(d.X) for d in tall])
+    peers, theirs = timed(lambda: [sparse_pca(d.X, 6).components_ for d in tall])
+    row = race("Ten tables of 1,500 x 160", ours_tall, {"SparsePCA": theirs}, 2)
+    f1 = [
+        (sparse_f1(model, data), best_f1(pca, np.abs(pca), PCA_CUTS, data))
+        for model, pca, data in zip(models, peers, tall, strict=True)
+    ]
+    detail = "; F1 {:.2f} against {:.2f}".format(*np.mean(f1, axis=0))
+    yield row._replace(detail=row.detail + detail)
     large = make_sparse_factors(500, n_features=20_000, random_state=1000)
     model, elapsed = timed(lambda: SparseFactorModel(random_state=0).fit(large.X))
     detail = f"{duration(elapsed)}; F1 {sparse_f1(model, large):.3f}"
@@ -45,7 +59,7 @@ def speed():
 def recovery():
     for what, options, target in [
         ("easy design", {}, 0.95),
-        ("hard design", {"difficulty": "hard"}, 0.82),
+        ("hard design", {"difficulty": "hard"}, 0.83),
         ("easy design, 30% missing", {"missing": 0.3}, 0.92),
     ]:
         cohorts = [make_sparse_factors(**options, random_state=seed) for seed in SEEDS]
@@ -58,7 +72,7 @@ def recovery():
             peers.append(
                 [
                     best_f1(weights, inclusion, [0.5, 0.8, 0.95, 0.99], data),
-                    best_f1(pca, np.abs(pca), [0, 0.01, 0.03, 0.05], data),
+                    best_f1(pca, np.abs(pca), PCA_CUTS, data),
                 ]
             )
         detail = (

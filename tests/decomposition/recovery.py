@@ -71,3 +71,16 @@ def loading_intervals(ica, data):
     estimate = (ica.components_[ours] * np.sign(r)[:, None])[truth != 0]
     margin = 1.96 * ica.components_std_[ours][truth != 0]
     return estimate - margin, estimate + margin, truth[truth != 0]
+
+
+def score_recovery(scores, data):
+    """Return the mean |r| of the planted factors' scores; one not found counts as 0."""
+    return np.abs(match(scores.T, data.factors.T)[2]).sum() / data.factors.shape[1]
+
+
+def activity_errors(activity, scores, data):
+    """Count the wrong cells in the planted factors' table of activity by block."""
+    ours, theirs, _ = match(scores.T, data.factors.T)
+    found = np.zeros(data.activity.shape, dtype=bool)
+    found[theirs] = np.asarray(activity)[ours]
+    return np.count_nonzero(found != data.activity.to_numpy())

@@ -111,6 +111,56 @@ def test_a_known_batch_is_not_a_factor(planted):
         model.project(X)
 
 
+def test_batch_numbers_are_classes_where_declared_and_else_asked_about(planted):
+    codes = np.tile([1, 2, 3, 4], 50)
+    shifts = np.array([0, 2, 2, 0])[codes - 1]  # no trend with the code
+    X = planted.X.iloc[:, :300].add(shifts, axis=0)
+    with pytest.raises(ValueError, match=r"design=\{'batch': 'categorical'\}"):
+        SparseFactorModel(design="batch").fit(X.assign(batch=codes))
+
+    def leak(design, batch):
+        model = SparseFactorModel(design=design)
+        scores = model.fit_transform(X.assign(batch=batch))
+        assert model.get_covariate_columns().tolist() == [300]
+        return np.abs(np.corrcoef(shifts, scores.T)[0, 1:]).max()
+
+    assert leak({"batch": "categorical"}, codes) < 0.25
+    assert leak("batch", pd.Categorical(codes)) < 0.25
+    assert leak("batch", pd.array(codes.astype(str), dtype="string")) < 0.25
+    assert leak({"batch": "numeric"}, codes) > 0.95
+    with pytest.raises(ValueError, match="calls 'batch' numeric"):
+        leak({"batch": "numeric"}, ["a", "b"] * 100)
+
+
+def test_imputation_adds_the_design_and_leaves_its_gaps(planted):
+    X = planted.X.iloc[:, :300].assign(batch=[0.0, 1.0] * 100)
+    X.iloc[1::2, :300] += 5
+    model = SparseFactorModel(design="batch").fit(X)
+    gapped = X.copy()
+    gapped.iloc[:, :20] = np.nan
+    errors = (model.impute(gapped) - X).iloc[:, :20]
+    assert errors.std(axis=None) < 1.1 * planted.X.iloc[:, :20].std(axis=None)
+
+
+def test_integer_seeds_are_gene_ids(planted):
+    ids = np.random.default_rng(0).permutation(900) + 1
+    largest = (planted.loadings != 0).sum().idxmax()
+    is_member = (planted.loadings[largest] != 0).to_numpy()
+    model = SparseFactorModel(seed_features=ids[is_member][:12].tolist())
+    model.fit(planted.X.set_axis(ids.astype(str), axis=1))
+    assert model.modelled_[is_member].mean() > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_fold_of_twenty_patients_is_fitted():
+    X = make_multiomics(20, random_state=0).X
+    mutations = np.random.default_rng(0).binomial(1, 0.06, (20, 15))
+    X[[f"mut:gene{number}" for number in range(15)]] = mutations
+    for patient in X.index:
+        model = SparseFactorModel().fit(X.drop(patient))
+        assert np.isfinite(model.transform(X.loc[[patient]])).all()
+
+
 def test_seeds_grow_into_their_factor(planted):
     genes = planted.X.columns[
         planted.loadings.iloc[:, (planted.loadings != 0).sum().argmax()] != 0
@@ -164,6 +214,7 @@ def test_dirichlet_scores_find_few_clusters_in_discrete_subtypes():
     assert 3 <= model.fit(X).n_clusters_ < 8
 
 
+@pytest.mark.filterwarnings("ignore:The search reached")
 def test_slow_fits_warn_and_bad_settings_are_refused(planted):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         SparseFactorModel(max_iter=1, tol=0, max_components=1).fit(

@@ -13,6 +13,8 @@ from sklearn_omics.decomposition._sparse._births import start
 from sklearn_omics.decomposition._sparse._data import Data
 from sklearn_omics.decomposition._sparse._forest import Forest
 from sklearn_omics.decomposition._sparse._gibbs import diagnose, sample
+from sklearn_omics.decomposition._sparse._likelihoods import Bernoulli
+from sklearn_omics.decomposition._sparse._linked import _divergence
 from sklearn_omics.decomposition._sparse._variational import (
     Loadings,
     infer_scores,
@@ -47,6 +49,37 @@ def test_the_bound_never_falls(seed, missing, n_known, widths):
         fit = sweep(data, fit)
         bounds.append(fit.bound)
     assert np.diff(bounds).min() > -1e-6
+
+
+def test_the_divergence_of_a_scan_equals_its_closed_form():
+    data = standardised(0, widths=[260, 40])
+    fit = sweep(data, start(data, 10))
+    sparsity = fit.loadings.sparsity(data.widths)
+    new = sweep(data, fit).loadings
+    for block, rows in enumerate(data.blocks):
+        mean = new.mean[:, rows]
+        square = new.variance[:, rows] + mean**2
+        expected = _divergence(sparsity, block, mean, square, new.inclusion[:, rows])
+        assert_allclose(new.divergence[:, block], expected, rtol=1e-6)
+
+
+@given(value=st.sampled_from([0.0, 1.0]), predictor=st.floats(-6, 6))
+def test_the_bernoulli_derivatives_are_those_of_its_logarithm(value, predictor):
+    law, step = Bernoulli(), 1e-4
+    points = predictor + step * np.array([-1, 0, 1])
+    logs = law.log_probability(np.array(value), points)
+    slope, curvature = law.derivatives(np.array(value), points[1])
+    assert slope == pytest.approx((logs[2] - logs[0]) / (2 * step), abs=1e-6)
+    assert curvature == pytest.approx(-np.diff(logs, 2)[0] / step**2, abs=1e-4)
+
+
+@pytest.mark.parametrize(("value", "limits"), [(1, (0, np.inf)), (0, (-np.inf, 0))])
+def test_latent_values_follow_the_truncated_gaussian(value, limits):
+    law, predictor = Bernoulli(), -1.5
+    draws = law.draw_latent(np.full(2000, value), predictor, np.random.default_rng(0))
+    sd = law.latent_variance**0.5
+    truncated = stats.truncnorm(*(np.array(limits) - predictor) / sd, predictor, sd)
+    assert stats.kstest(draws, truncated.cdf).pvalue > 0.01
 
 
 def test_worth_is_the_fall_of_the_bound_without_a_factor():

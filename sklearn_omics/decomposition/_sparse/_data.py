@@ -126,4 +126,4 @@ class Data:
         """The blocks that have gaps, each with the samples that have them."""
         assert self.missing is not None
         parts = [(rows, self.missing[rows].any(axis=0)) for rows in self.blocks]
-        return [(rows, np.flatnonzero(gapped)) for rows, gapped in parts if gapped.any()]
+        return [(rows, np.flatnonzero(gaps)) for rows, gaps in parts if gaps.any()]

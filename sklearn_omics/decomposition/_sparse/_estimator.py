@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,24 +10,21 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_omics._core.blocks import covered, uncovered
-from sklearn_omics._core.categories import CovariateEncoding, match_levels
+from sklearn_omics._core.blocks import covered
+from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.gene_names import gene_columns
-from sklearn_omics._core.hooks import Components, CovariatesMixin, LinearForm
 from sklearn_omics._core.linalg import Standardized, reciprocal
-from sklearn_omics._core.linear import form_of_covariates
 from sklearn_omics._core.messages import check_count, check_number, check_option, warn
 from sklearn_omics._core.parallel import draw_seeds, make_rng
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._base import (
-    LinearDecomposition,
     is_auto,
     resolve_n_components,
     warn_of_padding,
 )
-from sklearn_omics.decomposition._imputation import ImputingDecomposition
 from sklearn_omics.decomposition._sparse._births import pad
 from sklearn_omics.decomposition._sparse._data import Data
+from sklearn_omics.decomposition._sparse._fitted import FittedSparseFactors
 from sklearn_omics.decomposition._sparse._gibbs import (
     ChainSummary,
     diagnose,
@@ -39,7 +34,6 @@ from sklearn_omics.decomposition._sparse._inputs import (
     choose_likelihoods,
     design_columns,
     feature_blocks,
-    require_support,
     standardize,
     with_declared_classes,
 )
@@ -47,18 +41,15 @@ from sklearn_omics.decomposition._sparse._likelihoods import LIKELIHOODS
 from sklearn_omics.decomposition._sparse._linked import LinkedBlock
 from sklearn_omics.decomposition._sparse._posterior import (
     calibrated_variance,
-    gaussian_deviance,
-    mixture_quantile,
 )
 from sklearn_omics.decomposition._sparse._search import MIN_MEMBERS, Search
 from sklearn_omics.decomposition._sparse._solver import Solution, finish
 from sklearn_omics.decomposition._sparse._variational import Fit
 
-_MEMBER_PROBABILITY = 0.95
 _MAX_R_HAT = 1.1
 
 
-class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposition):
+class SparseFactorModel(FittedSparseFactors):
     """Bayesian factor analysis in which each factor has few genes.
 
     Loadings have a spike-and-slab prior, and each gene has its own noise variance. A
@@ -71,6 +62,7 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         integer asks for more, principal components of the residuals fill the rest.
     max_components : int, default=150
         The most factors that ``"auto"`` may keep. A search that reaches it warns.
+        Raising it also gives the search more rounds.
     blocks : list, dict or int, default=None
         The blocks to model, by default those of the column prefixes. A factor has its
         own share of members in each.
@@ -110,7 +102,8 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         Posterior mean loadings, in input units for a score of one: in a Bernoulli
         block, the mean change in probability. ``loadings_`` is its labelled transpose.
     components_std_ : ndarray of shape (n_components, n_features)
-        Their posterior SDs.
+        Their posterior SDs. The variational ones are widened by what the mean field
+        leaves out.
     inclusion_probability_ : ndarray of shape (n_components, n_features)
         The probability that a loading is not zero.
     major_ : ndarray of bool, of shape (n_components,)
@@ -128,6 +121,8 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         The prior correlation between the factors.
     design_effects_ : DataFrame of shape (n_terms, n_features)
         The effect of each known covariate, in input units.
+    scale_ : ndarray of shape (n_features,)
+        Each feature's SD after clipping. Loadings over it compare across features.
     modelled_ : ndarray of bool, of shape (n_features,)
         The features that vary, are not in `design` and, with seeds, were recruited.
     lower_bound_ : float
@@ -213,223 +208,29 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         self.verbose = verbose
         self.random_state = random_state
 
-    def members(
-        self, threshold: float = 0.95, *, confidence_level: float = 0.95
-    ) -> pd.DataFrame:
-        """List each factor's genes, strongest first.
-
-        Parameters
-        ----------
-        threshold : float, default=0.95
-            The inclusion probability that a member exceeds. Much lower ones are
-            overconfident.
-        confidence_level : float, default=0.95
-            The coverage of the posterior intervals.
-
-        Returns
-        -------
-        DataFrame
-            ``component``, ``feature``, ``probability``, and the ``loading`` with its
-            ``ci_low`` and ``ci_high``.
-        """
-        self._check_fitted()
-        check_number(threshold, "threshold", 0, 1)
-        check_number(confidence_level, "confidence_level", 0, 1, closed=False)
-        cells = self._member_cells(self.inclusion_probability_ > threshold)
-        probability = self.inclusion_probability_[cells]
-        mean = self.components_[cells]
-        std = self.components_std_[cells]
-        quantile = partial(mixture_quantile, probability, mean, std)
-        return self._member_table(
-            cells,
-            probability=probability,
-            loading=mean,
-            ci_low=quantile((1 - confidence_level) / 2),
-            ci_high=quantile((1 + confidence_level) / 2),
-        )
-
-    def block_activity(self) -> pd.DataFrame:
-        """Say in which blocks each factor is active.
-
-        Returns
-        -------
-        DataFrame of bool, of shape (n_components, n_blocks)
-            True where the factor has two or more members in the block. One alone is
-            too often there by chance.
-        """
-        self._check_fitted()
-        members = self._members()
-        activity = {
-            name: members[:, columns].sum(axis=1) >= 2
-            for name, columns in self.blocks_.items()
-        }
-        index = pd.Index(self._component_names(), name="component")
-        return pd.DataFrame(activity, index).rename_axis(columns="block")
-
-    def score_samples(self, X: Any) -> NDArray:
-        """Give each sample's log-likelihood, over the values that it has.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like of shape (n_samples, n_features)
-            Samples with the training columns, usually held out.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            In input units, given the known covariates. Features that were constant in
-            training do not count. With a Bernoulli block it is an approximation, taken
-            at the sample's likeliest scores.
-        """
-        table = self._match_levels(self._read(X))
-        table.require_observed(self._needed)
-        used = self.noise_variance_ > 0
-        # A loading's uncertainty acts on a new sample as more noise.
-        uncertainty = np.square(self.components_std_).sum(axis=0)
-        noise_sd = np.sqrt(self.noise_variance_ + uncertainty)
-        weights = reciprocal(noise_sd)
-        values = (self._adjusted(table).values - self.mean_) * weights
-        values[:, ~used] = np.nan
-        root = np.linalg.cholesky(self.factor_covariance_)
-        loadings = root.T @ self.components_ * weights
-        deviance, scores = gaussian_deviance(values, loadings)
-
-        residuals = values - scores @ loadings
-        by_cell = -np.square(residuals) / 2
-        by_cell[:, used] -= np.log(np.sqrt(2 * np.pi) * noise_sd[used])
-        shift = scores @ root.T @ self.components_ + self._design_shift(table)
-        for name, columns, predictor in self._linked_predictors(shift):
-            require_support(table, columns, name)
-            observed = table.values[:, columns]
-            by_cell[:, columns] = LIKELIHOODS[name].log_probability(observed, predictor)
-        return np.nansum(by_cell, axis=1) - deviance / 2
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Give the samples' mean log-likelihood.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like of shape (n_samples, n_features)
-            Samples with the training columns, usually held out.
-        y : ignored
-            Accepted for Pipelines.
-
-        Returns
-        -------
-        float
-            The mean of :meth:`score_samples`.
-        """
-        return float(self.score_samples(X).mean())
-
-    def fold_linear_form(self, form: LinearForm) -> LinearForm:
-        """Express a linear score of the factors in terms of the input columns.
-
-        Parameters
-        ----------
-        form : LinearForm
-            A form on the scores.
-
-        Returns
-        -------
-        LinearForm
-            The form that gives a complete row the same score.
-        """
-        genes = super().fold_linear_form(form)
-        weights = -self.design_effects_.to_numpy() @ genes.weights
-        columns = self._design_columns_
-        design = form_of_covariates(weights, self._design_encoding_, len(columns))
-        design.intercept -= weights @ self._design_encoding_.mean
-        return genes.plus(design.placed(columns, self.n_features_in_))
-
-    def get_components(self) -> Components:
-        """Describe the fitted factors.
-
-        Returns
-        -------
-        Components
-            The standardised loadings, the members and the major factors.
-        """
-        return replace(super().get_components(), major=self.major_)
-
-    def get_covariate_columns(self) -> NDArray:
-        """Say which columns are known covariates.
-
-        Returns
-        -------
-        ndarray of int
-            The positions of the columns in `design`.
-        """
-        self._check_fitted()
-        return self._design_columns_
-
-    @property
-    def _needed(self) -> NDArray | None:
-        return None if self.modelled_.all() else self.modelled_.nonzero()[0]
-
-    def _modelled_terms(self) -> NDArray:
-        # Genes that seeds could have recruited, but did not, are still background.
-        return self.noise_variance_ > 0
-
-    def _feature_weights(self) -> pd.DataFrame:
-        return super()._feature_weights() / self.scale_[:, None]
-
-    def _members(self) -> NDArray:
-        return self.inclusion_probability_ > _MEMBER_PROBABILITY
-
     def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
         self._check_parameters()
         table = super()._read_training(X, y, min_samples=min_samples)
         return with_declared_classes(self.design, table)
 
-    def _match_levels(self, table: Table) -> Table:
-        used = np.append(covered(self.blocks_), self._design_columns_)
-        unused = {key: found for key, found in table.levels.items() if key not in used}
-        return match_levels(table, self.levels_ | unused)
-
     def _fit(self, table: Table) -> None:
-        self._design_columns_ = design_columns(self.design, table)
-        self._learn_covariates(table, self._design_columns_)
-        self.levels_ = {
-            column: levels
-            for column, levels in table.levels.items()
-            if column in self._design_columns_
-        }
-        covariates = table.named().take(self._design_columns_)
-        self._design_encoding_ = CovariateEncoding.learn(covariates)
-        self.blocks_ = feature_blocks(self.blocks, table, self._design_columns_)
-        varies = self.moments_.std > 0
-        varying = [columns[varies[columns]] for columns in self.blocks_.values()]
-        if self.blocks_:
-            numeric = table.named().take(covered(self.blocks_))
-            numeric.require_numeric("SparseFactorModel, outside design=,")
-        if not any(map(len, varying)):
-            raise ValueError("Every feature is constant: there is nothing to factor.")
-        self.likelihoods_ = choose_likelihoods(self.likelihood, table, self.blocks_)
-
+        self._learn_design(table)
+        varying = self._learn_blocks(table)
         features = np.concatenate(varying)
         values, scale, order = standardize(table, features, self.moments_)
-        design = self._design_terms(table)[order]
-        design_scale = design.std(axis=0)
-        data = Data.from_values(values, design / design_scale, list(map(len, varying)))
-        names = self.likelihoods_.values()
-        linked = [number for number, name in enumerate(names) if name != "gaussian"]
-        data = replace(data, linked=tuple(linked))
         self.scale_ = np.ones(table.shape[1])
         self.scale_[features] = scale
         self.noise_variance_ = np.zeros(table.shape[1])
         self.noise_variance_[features] = self.moments_.std[features] ** 2
+        design = self._design_terms(table)[order]
+        design_scale = design.std(axis=0)
+        data = Data.from_values(values, design / design_scale, list(map(len, varying)))
+        is_linked = [name != "gaussian" for name in self.likelihoods_.values()]
+        data = replace(data, linked=tuple(np.flatnonzero(is_linked).tolist()))
 
         limit = self._component_limit(data)
         fit, data, features = self._search(data, table, features, limit)
-        linked = []
-        for number, name in enumerate(self.likelihoods_.values()):
-            columns = features[data.blocks[number]]
-            if name != "gaussian" and len(columns):
-                values = table.values[np.ix_(order, columns)].T
-                linked.append(
-                    LinkedBlock.from_values(number, LIKELIHOODS[name], values)
-                )
-                self.scale_[columns] = self.moments_.std[columns]  # none was clipped
+        linked = self._linked_blocks(data, table, features, order)
         sampler = self._sample if self.solver == "gibbs" else None
         solution = finish(data, fit, linked, sampler)
         n_found = solution.fit.n_factors - data.n_known
@@ -442,6 +243,44 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
             self._summarize_chains(solution.chains)
         self._store(data, solution, table, features, design_scale)
 
+    def _learn_design(self, table: Table) -> None:
+        columns = design_columns(self.design, table)
+        self._learn_covariates(table, columns)
+        self._design_columns_ = columns
+        self._design_encoding_ = CovariateEncoding.learn(table.named().take(columns))
+        # Any other text is outside the model, and is not kept.
+        self.levels_ = {
+            column: table.levels[column] for column in table.levels if column in columns
+        }
+
+    def _learn_blocks(self, table: Table) -> list[NDArray]:
+        """Name the blocks and their likelihoods; return the columns that vary."""
+        self.blocks_ = feature_blocks(self.blocks, table, self._design_columns_)
+        varies = self.moments_.std > 0
+        varying = [columns[varies[columns]] for columns in self.blocks_.values()]
+        if self.blocks_ and table.levels:
+            features = table.named().take(covered(self.blocks_))
+            features.require_numeric("SparseFactorModel, outside design=,")
+        if not any(map(len, varying)):
+            raise ValueError("Every feature is constant: there is nothing to factor.")
+        self.likelihoods_ = choose_likelihoods(self.likelihood, table, self.blocks_)
+        return varying
+
+    def _linked_blocks(
+        self, data: Data, table: Table, features: NDArray, order: NDArray
+    ) -> list[LinkedBlock]:
+        """Wrap the blocks that are not Gaussian, whose values are never clipped."""
+        names = list(self.likelihoods_.values())
+        linked = []
+        for number in data.linked:
+            columns = features[data.blocks[number]]
+            if len(columns):
+                values = table.values[np.ix_(order, columns)].T
+                likelihood = LIKELIHOODS[names[number]]
+                linked.append(LinkedBlock.from_values(number, likelihood, values))
+                self.scale_[columns] = self.moments_.std[columns]
+        return linked
+
     def _component_limit(self, data: Data) -> int:
         rank = max(min(data.n_free - data.n_known, data.n_features), 0)
         if is_auto(self.n_components):
@@ -452,7 +291,9 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
         self, data: Data, table: Table, features: NDArray, limit: int
     ) -> tuple[Fit, Data, NDArray]:
         """Find the factors; also return the data and the columns that they model."""
-        search = Search(limit, self.tol, make_rng(self.random_state), self.verbose)
+        auto = is_auto(self.n_components)
+        rng = make_rng(self.random_state)
+        search = Search(limit, self.tol, rng, self.verbose, persistent=not auto)
         if self.seed_features is None:
             fit = search.run(data)
         else:
@@ -476,8 +317,7 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
                 "max_iter or tol.",
                 ConvergenceWarning,
             )
-        capped = is_auto(self.n_components) and limit == self.max_components
-        if capped and search.reached_limit:
+        if auto and limit == self.max_components and search.reached_limit:
             warn(
                 f"The search reached max_components={limit}, so the data may hold more "
                 "small factors. Raise max_components to look for them."
@@ -566,46 +406,6 @@ class SparseFactorModel(CovariatesMixin, ImputingDecomposition, LinearDecomposit
             table,
             (self.components_ * factor).T @ covariance,
         )
-
-    def _design_terms(self, table: Table) -> NDArray:
-        covariates = table.named().take(self._design_columns_)
-        terms = self._design_encoding_.encode(covariates)
-        return terms.values - self._design_encoding_.mean
-
-    def _design_shift(self, table: Table) -> NDArray:
-        """Return the effect of the known covariates on every cell."""
-        return self._design_terms(table) @ self.design_effects_.to_numpy()
-
-    def _adjusted(self, table: Table) -> Table:
-        """Remove the effects of the known covariates."""
-        if not len(self.design_effects_):
-            return table
-        shift = self._design_shift(table)
-        return replace(table, values=np.subtract(table.values, shift, out=shift))
-
-    def _scores(self, table: Table) -> NDArray:
-        return super()._scores(self._adjusted(table))
-
-    def _expected_values(self, table: Table) -> NDArray:
-        shift = self._scores(table) @ self.components_ + self._design_shift(table)
-        expected = self.mean_ + shift
-        for name, columns, predictor in self._linked_predictors(shift):
-            expected[:, columns] = LIKELIHOODS[name].mean(predictor)
-        expected[:, uncovered(self.blocks_, table.shape[1])] = np.nan
-        return expected
-
-    def _linked_predictors(
-        self, shift: NDArray
-    ) -> Iterator[tuple[str, NDArray, NDArray]]:
-        """Yield the likelihood, columns and predictors of each block not Gaussian.
-
-        `shift` is what the factors and the design add to each cell, in input units.
-        """
-        for block, name in self.likelihoods_.items():
-            if name != "gaussian":
-                columns = self.blocks_[block][self.modelled_[self.blocks_[block]]]
-                predictor = shift[:, columns] * self._link_gain_[columns]
-                yield name, columns, predictor + self._link_intercept_[columns]
 
     def _check_parameters(self) -> None:
         check_option(self.solver, "solver", ("variational", "gibbs"))

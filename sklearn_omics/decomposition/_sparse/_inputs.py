@@ -23,6 +23,7 @@ from sklearn_omics.decomposition._sparse._likelihoods import LIKELIHOODS
 
 _CLIP = 4  # SDs; heavier tails would each become a factor of one sample
 _MAX_CODES = 10  # a column of more whole numbers than this is taken for a quantity
+_MAX_PREFIXES = 30  # more are part of the features' own names, as in TP53:R175H
 _LIKELIHOOD_OPTIONS = ("auto", "gaussian", *LIKELIHOODS)
 
 
@@ -82,6 +83,8 @@ def _ask_about_codes(table: Table, column: int) -> None:
 def feature_blocks(blocks: Any, table: Table, design: NDArray) -> Blocks:
     """Return the blocks to model, without the design's columns."""
     found = covering_blocks(table) if blocks is None else resolve_blocks(blocks, table)
+    if blocks is None and len(found) > _MAX_PREFIXES:
+        found = {"features": np.arange(table.shape[1])}
     kept = {name: columns[~np.isin(columns, design)] for name, columns in found.items()}
     return {name: columns for name, columns in kept.items() if len(columns)}
 

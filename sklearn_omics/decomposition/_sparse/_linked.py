@@ -6,7 +6,7 @@ expectation is taken by quadrature: the usual quadratic bounds on a Bernoulli
 likelihood overstate what a rare feature knows.
 
 In such a block each sample has a Gaussian intercept of its own, its burden. Without it,
-a hypermutated tumour makes dozens of genes members of any factor in which it is extreme.
+a hypermutated tumour makes many genes members of any factor in which it is extreme.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from sklearn_omics.decomposition._sparse._variational import (
     update_scores,
 )
 
-N_CLOSING_SWEEPS = 13
+_N_CLOSING_SWEEPS = 13
 _PRUNE_EVERY = 4
 _DAMPING = 0.5
 _MAX_STEP = 1.0  # of an intercept
@@ -201,7 +201,7 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
 
     Their loadings end on the predictor's scale, and their values as working values.
     """
-    for step in range(1, N_CLOSING_SWEEPS + 1):
+    for step in range(1, _N_CLOSING_SWEEPS + 1):
         loadings, noise, terms = update_features(data, fit)
         for block in blocks:
             rows = data.blocks[block.number]
@@ -210,6 +210,8 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
         fit = replace(updated, scores=_damped(fit.scores, updated.scores))
         if step % _PRUNE_EVERY == 0:
             fit = prune(data, fit)
+        if not fit.n_factors:
+            break
     return fit
 
 

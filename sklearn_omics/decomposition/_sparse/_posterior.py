@@ -24,22 +24,26 @@ def calibrated_variance(data: Data, fit: Fit) -> NDArray:
     # Of the variance, only the slab's own share shrinks with more data.
     between = np.square(mean) * (1 - inclusion) / np.maximum(inclusion, 1e-12)
     within = np.maximum(fit.loadings.variance[latent] - between, 0)
-    within *= _variance_inflation(data, fit)[latent]
+    gram = fit.gram(data)
+    within *= _variance_inflation(data, fit.loadings.inclusion, gram)[latent]
+    # A loading also gives way to the doubtful ones of factors that resemble its own.
+    response = np.square(gram / gram.diagonal()[:, None]) - np.eye(len(gram))
+    doubtful = np.where(fit.loadings.inclusion > 0.5, 0, fit.loadings.variance)
+    within += inclusion * (response[latent].astype(mean.dtype) @ doubtful)
     within /= reliability * data.observed_share
     # The SD of n scores has a relative variance of 1 / (2 n).
     of_scale = np.square(mean) / (2 * data.n_free * np.square(reliability))
     return between + within + of_scale
 
 
-def _variance_inflation(data: Data, fit: Fit) -> NDArray:
+def _variance_inflation(data: Data, inclusion: NDArray, gram: NDArray) -> NDArray:
     """Return each member's variance inflation factor, among its feature's factors."""
-    gram = fit.gram(data)
     correlation = gram / np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
     # A ridge stands in for the prior, which bounds what collinear factors can trade.
     correlation += np.eye(len(gram)) / data.n_free
-    active = fit.loadings.inclusion.T > 0.5
+    active = inclusion.T > 0.5
     counts = active.sum(axis=1)
-    inflation = np.ones(active.shape, fit.loadings.mean.dtype)
+    inflation = np.ones(active.shape, inclusion.dtype)
     for count in np.unique(counts[counts > 1]):
         alike = np.flatnonzero(counts == count)
         for run in chunks(len(alike), count**2):

@@ -40,6 +40,7 @@ class Search:
     tol: float
     rng: np.random.Generator
     verbose: bool = False
+    persistent: bool = False  # whether `max_factors` is a goal, and not only a limit
     n_sweeps: int = 0
     converged: bool = False
     reached_limit: bool = False
@@ -49,8 +50,10 @@ class Search:
         fit = self.refine(data, start(data, self.max_factors), rival=-np.inf)
         n_idle = 0
         n_rounds = max(_MIN_ROUNDS, self.max_factors // _FACTORS_PER_ROUND)
-        steps = iter(_STEPS * n_rounds)
-        for moves in progress(steps, "Structure search", self.verbose):
+        if self.persistent:
+            n_rounds = max(n_rounds, 3 * self.max_factors // _FACTORS_PER_ROUND)
+        steps = _STEPS * n_rounds
+        for moves in progress(iter(steps), "Structure search", self.verbose):
             before = fit
             fit = self._attempt(moves, data, fit)
             resized = fit.n_factors != before.n_factors

@@ -35,7 +35,7 @@ from sklearn_omics.decomposition._sparse._prior import (
 
 # Nats that a weak factor loses to treating its scores and loadings as independent.
 MEAN_FIELD_GAP = 5.0
-# It loses more where its members are zeros and ones, which Gaussian terms stand in for.
+# It loses more where Gaussian terms stand in for its members' own likelihood.
 LINKED_GAP = 12.0
 LINK_COST = 7.0  # nats: about the log of 50 partners times 30 correlations
 

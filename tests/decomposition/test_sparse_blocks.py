@@ -1,0 +1,222 @@
+"""The sparse model on several blocks, some of them binary."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_omics import SparseFactorModel, join_blocks
+from sklearn_omics.datasets import make_multiview_factors, make_sparse_factors
+from sklearn_omics.interpret import variance_explained
+from tests.decomposition.recovery import activity_errors, match, score_recovery
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return make_multiview_factors(random_state=0)
+
+
+@pytest.fixture(scope="module")
+def model(planted):
+    return SparseFactorModel().fit(planted.X)
+
+
+def joined(**blocks):
+    return join_blocks({name: pd.DataFrame(values) for name, values in blocks.items()})
+
+
+def probit_cohort(n_samples, seed=0):
+    """Return a table whose factor drives 15 of 40 mutations, and their chances."""
+    rng = np.random.default_rng(seed)
+    factor = rng.standard_normal((n_samples, 1))
+    slopes = np.where(np.arange(40) < 15, rng.choice([-1, 1], 40), 0)
+    chances = stats.norm.cdf(factor * slopes - 1.2)
+    expression = factor * (np.arange(100) < 30) + rng.standard_normal((n_samples, 100))
+    return joined(expr=expression, mut=rng.binomial(1, chances)), chances
+
+
+def test_factors_and_their_blocks_are_recovered(planted, model):
+    assert score_recovery(model.transform(planted.X), planted) > 0.94
+    activity = model.block_activity()
+    assert activity.columns.tolist() == ["wide", "narrow", "mutations", "counts"]
+    assert activity_errors(activity, model.transform(planted.X), planted) == 0
+    assert model.likelihoods_ == {
+        "wide": "gaussian",
+        "narrow": "gaussian",
+        "mutations": "bernoulli",
+        "counts": "gaussian",
+    }
+
+
+def test_a_weak_factor_of_a_narrow_block_is_found():
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((150, 1))
+    narrow = 0.45 * factor * (np.arange(30) < 15) + rng.standard_normal((150, 30))
+    wide = make_sparse_factors(150, n_features=3000, n_factors=2, random_state=0).X
+    X = joined(wide=wide.to_numpy(), narrow=narrow)
+    assert abs(match(SparseFactorModel().fit_transform(X).T, factor.T)[2][0]) > 0.75
+
+
+def test_the_order_is_fair_to_narrow_blocks_and_major_factors_come_first():
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((3, 120, 1))
+    wide = rng.standard_normal((120, 1000))
+    wide[:, :200] += factors[0]  # a tenth of its block's variance
+    wide[:, 200:212] += factors[1]  # under one hundredth
+    narrow = rng.standard_normal((120, 20))
+    narrow[:, :10] += factors[2]  # a quarter
+    X = joined(wide=wide, narrow=narrow)
+    model = SparseFactorModel().fit(X)
+    assert match(model.transform(X).T, factors[:, :, 0])[1].tolist() == [2, 0, 1]
+    assert model.major_.tolist() == [True, True, False]
+    assert_array_equal(model.get_components().major, model.major_)
+    by_widths = SparseFactorModel(blocks=[1000, 20]).fit(X.to_numpy())
+    assert_allclose(by_widths.components_, model.components_, atol=1e-5)
+
+
+def test_columns_of_blocks_may_be_interleaved(planted, model):
+    X = planted.X.sample(frac=1, axis=1, random_state=0)
+    scores = SparseFactorModel().fit_transform(X)
+    assert np.abs(match(scores.T, model.transform(planted.X).T)[2]).min() > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("solver", ["variational", "gibbs"])
+def test_a_broad_factor_does_not_recruit_a_block_of_noise(solver):
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((100, 2))
+    wide = factors @ rng.standard_normal((2, 400)) + rng.standard_normal((100, 400))
+    X = joined(
+        wide=wide,
+        noise=rng.standard_normal((100, 100)),
+        rare=rng.binomial(1, 0.05, (100, 100)),
+    )
+    model = SparseFactorModel(solver=solver, n_draws=100, n_chains=1, random_state=0)
+    assert model.fit(X).members()["feature"].str.startswith("wide").all()
+    shares = variance_explained(model, X).groupby("block")["r2"].sum()
+    assert shares[["noise", "rare"]].abs().max() < 0.01
+
+
+def test_a_hypermutated_sample_makes_no_members():
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((90, 1))
+    factor[:3] = 3
+    expression = factor * (np.arange(200) < 40) + rng.standard_normal((90, 200))
+    mutations = rng.binomial(1, 0.03, (90, 120))
+    mutations[2:10] = rng.binomial(1, 0.5, (8, 120))
+    model = SparseFactorModel().fit(joined(expr=expression, mut=mutations))
+    assert model.block_activity().to_numpy().tolist() == [[True, False]]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("solver", ["variational", "gibbs"])
+def test_binary_loadings_are_changes_in_probability(solver):
+    X, _ = probit_cohort(400)
+    model = SparseFactorModel(solver=solver, n_draws=100, n_chains=1, random_state=0)
+    loadings = np.abs(model.fit(X).components_[0, 100:])
+    mean_slope = stats.norm.pdf(-1.2 / np.sqrt(2)) / np.sqrt(2)
+    assert loadings[:15].mean() == pytest.approx(mean_slope, rel=0.1)
+    assert loadings[15:].max() < 0.04
+
+
+def test_mutations_are_imputed_and_scored_as_probabilities():
+    X, chances = probit_cohort(600)
+    train, test = X[:300], X[300:]
+    hidden = test.copy().astype(float)
+    hidden.iloc[:, 100:] = np.nan
+    errors = {}
+    for likelihood in ("auto", "gaussian"):
+        model = SparseFactorModel(likelihood=likelihood).fit(train)
+        imputed = model.impute(hidden).to_numpy()[:, 100:]
+        errors[likelihood] = np.square(imputed - chances[300:])[:, :15].mean()
+    assert errors["auto"] < 0.5 * errors["gaussian"]
+
+    model = SparseFactorModel().fit(train)
+    gain = model.score(test) - model.score(hidden)
+    truth = stats.bernoulli.logpmf(test.iloc[:, 100:], chances[300:]).sum(axis=1).mean()
+    assert truth - 0.6 < gain < truth
+
+
+def test_the_chances_of_all_outcomes_add_up_to_one():
+    X, _ = probit_cohort(200)
+    model = SparseFactorModel().fit(X)
+    rows = X.iloc[[0] * 5].astype(float).reset_index(drop=True)
+    rows.iloc[:, 100:] = np.nan
+    rows.iloc[:4, 100:102] = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    scores = model.score_samples(rows)
+    assert np.exp(scores[:4] - scores[4]).sum() == pytest.approx(1, abs=0.03)
+
+
+def test_one_gaussian_block_is_fitted_the_same_with_or_without_a_name():
+    X = make_sparse_factors(80, n_features=300, n_factors=3, random_state=0).X
+    plain = SparseFactorModel(likelihood="gaussian").fit(X)
+    named = SparseFactorModel().fit(X.add_prefix("expr:"))
+    assert_array_equal(named.components_, plain.components_)
+    assert named.block_activity().columns.tolist() == ["expr"]
+
+
+def test_a_prefix_on_every_variant_makes_no_blocks():
+    X, _ = probit_cohort(60)
+    variants = X.iloc[:, 100:].set_axis([f"GENE{i}:R{i}H" for i in range(40)], axis=1)
+    assert SparseFactorModel().fit(variants).likelihoods_ == {"features": "bernoulli"}
+
+
+def test_seeds_recruit_across_blocks():
+    X, _ = probit_cohort(300)
+    model = SparseFactorModel(seed_features=X.columns[:8]).fit(X)
+    assert model.modelled_[:30].all()
+    assert model.modelled_[100:115].all()
+    assert model.modelled_.sum() <= 47
+    assert model.block_activity().to_numpy().all()
+
+
+def test_blocks_left_out_are_neither_modelled_nor_kept():
+    X, _ = probit_cohort(60)
+    X = X.assign(**{"notes:ward": ["north ward", "south ward"] * 30, "notes:age": 50.0})
+    model = SparseFactorModel(blocks=["expr", "mut"]).fit(X)
+    assert b"north ward" not in pickle.dumps(model)
+    alone = SparseFactorModel().fit_transform(X.iloc[:, :140])
+    assert_allclose(model.transform(X.assign(**{"notes:ward": "east ward"})), alone)
+    assert model.impute(X)["notes:ward"].tolist() == X["notes:ward"].tolist()
+    assert np.isfinite(model.score(X))
+
+
+def test_bad_likelihoods_are_refused():
+    X, _ = probit_cohort(30)
+    with pytest.raises(ValueError, match=r"allows 0 and 1.*feature 'expr:0'"):
+        SparseFactorModel(likelihood="bernoulli").fit(X)
+    with pytest.raises(ValueError, match=r"'muts'.*Did you mean 'mut'"):
+        SparseFactorModel(likelihood={"muts": "bernoulli"}).fit(X)
+    with pytest.raises(ValueError, match="likelihood must be one of"):
+        SparseFactorModel(likelihood={"mut": "poisson"}).fit(X)
+    with pytest.raises(ValueError, match=r"found 2 at sample '0', feature 'mut:3'"):
+        SparseFactorModel().fit(X).score(X.assign(**{"mut:3": 2}))
+
+
+def test_reaching_the_limit_is_said(planted):
+    with pytest.warns(UserWarning, match="reached max_components=4"):
+        assert SparseFactorModel(max_components=4).fit(planted.X).n_components_ == 4
+    with warnings.catch_warnings(action="error"):
+        SparseFactorModel(4).fit(planted.X)
+        SparseFactorModel(max_components=30).fit(planted.X)
+
+
+def test_the_leukaemia_drivers_are_major_factors(cohort):
+    data = cohort("cll")
+    blocks = {
+        "drugs": data.drugs,
+        "methylation": data.methylation.iloc[:, ::10],
+        "expression": data.expression.iloc[:, ::10],
+        "mutations": data.mutations,
+    }
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        model = SparseFactorModel(15).fit(join_blocks(blocks, how="outer"))
+    members = model.members().query("feature.str.startswith('mutations')")
+    for driver in ("mutations:IGHV", "mutations:trisomy12"):
+        factors = members.loc[members["feature"] == driver, "component"]
+        assert factors.isin(model.get_feature_names_out()[model.major_]).any()
