@@ -171,18 +171,21 @@ def gap_errors(model, X, n_splits=20):
     return np.array(errors).T
 
 
+def gap_row(name, model):
+    ours, filled = gap_errors(model, joined(name))
+    return Row(
+        f"10% gaps, {name}, {type(model).__name__}: error over mean filling's, "
+        "worst of 20 splits",
+        (ours / filled).max(),
+        "<= 1",
+        f"mean error {ours.mean():.2g}; mean filling {filled.mean():.2g}",
+    )
+
+
 def gaps():
-    for name in ("breast_diablo", "breast_jive", "melanoma_tcga"):
-        X = joined(name)
-        for model in DECOMPOSITIONS:
-            ours, filled = gap_errors(model, X)
-            yield Row(
-                f"10% gaps, {name}, {type(model).__name__}: error over mean filling's, "
-                "worst of 20 splits",
-                (ours / filled).max(),
-                "<= 1",
-                f"mean error {ours.mean():.2g}; mean filling {filled.mean():.2g}",
-            )
+    for model in DECOMPOSITIONS:
+        for name in ("breast_diablo", "breast_jive", "melanoma_tcga"):
+            yield gap_row(name, model)
 
 
 def absent_block():

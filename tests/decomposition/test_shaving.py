@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_omics import WaveletGSVDShaving, join_blocks
 from sklearn_omics.datasets import make_amplicons, make_multiomics
 from sklearn_omics.decomposition import gsvd
+from sklearn_omics.decomposition._shaving._order import is_sorted_by_name
 from sklearn_omics.metrics import percentage_similarity
 from sklearn_omics.model_selection import cross_val_risk
 from sklearn_omics.preprocessing import (
@@ -215,6 +216,20 @@ def test_named_genes_out_of_genome_order_are_never_smoothed(cohort):
         assert not any(WaveletGSVDShaving().fit(other).denoised_.values())
         with pytest.raises(ValueError, match="positions="):
             WaveletGSVDShaving(denoise=True).fit(other)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "step", "expected"),
+    [
+        ("gene{:04d}", 1, False),
+        ("chr1:{:09d}", 5000, False),
+        ("ENSG{:011d}", 37, True),
+        ("{:06d}_s_at", 11, True),
+    ],
+)
+def test_sorted_names_tell_the_place_only_if_serial_or_loci(pattern, step, expected):
+    names = np.array([pattern.format(step * n) for n in range(500)], dtype=object)
+    assert is_sorted_by_name(names) == expected
 
 
 def test_a_bare_array_counts_as_ordered():

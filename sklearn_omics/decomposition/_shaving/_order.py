@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.genome import Loci, NothingLocatedError
-from sklearn_omics._core.genome_order import require_genome_order
+from sklearn_omics._core.genome_order import has_feature_names, require_genome_order
 from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.table import Table, same_names
 from sklearn_omics.decomposition._spectra import with_fewest_rows
@@ -18,7 +21,9 @@ _MAX_CELLS = 2**21
 _MAX_FEATURES = 5000  # more add nothing to a question about neighbours
 _MIN_Z_SCORE = 3
 _CLIP = 2.5 / 0.6745  # 2.5 SDs, in median absolute deviations
-_LOCUS = r"(?i)chr[\dXY]|[\dXY]{1,2}[:_]\d"
+_N_NAMES = 200  # from which to judge how all are sorted
+_LAST_NUMBER = re.compile(r"(\d+)\D*$")
+_LOCUS = re.compile(r"CHR[\dXY]|[\dXY]{1,2}[:_]\d")
 
 
 def loci_to_denoise(
@@ -42,11 +47,23 @@ def loci_to_denoise(
     if positions is not None:
         return loci
 
-    ordered = [name for name in loci if _follows_the_genome(name, blocks)]
+    @cache
+    def shows_order(name: str) -> bool:
+        return order_z_score(blocks[name].values) > _MIN_Z_SCORE
+
+    def follows_the_genome(name: str) -> bool:
+        """Judge a block by its own neighbours, or by a block of the same genes."""
+        genes = bare_names(blocks[name].names)
+        return not is_sorted_by_name(genes) and any(
+            shows_order(other)
+            for other, block in blocks.items()
+            if same_names(bare_names(block.names), genes)
+        )
+
     if denoise == "auto":
-        return {name: loci[name] for name in ordered}
+        return {name: order for name, order in loci.items() if follows_the_genome(name)}
     for name, block in blocks.items():
-        if name not in ordered:
+        if has_feature_names(block) and not follows_the_genome(name):
             require_genome_order(block, "WaveletGSVDShaving(denoise=True)")
     return loci
 
@@ -65,34 +82,22 @@ def _locate(positions: pd.DataFrame, blocks: dict[str, Table]) -> dict[str, Loci
     return loci
 
 
-def _follows_the_genome(name: str, blocks: dict[str, Table]) -> bool:
-    """Judge a block's order by its own neighbours, or by a block of the same genes."""
-    genes = bare_names(blocks[name].names)
-    if is_sorted_by_name(genes):
-        return False
-    twins = [
-        block
-        for other, block in blocks.items()
-        if other != name and same_names(bare_names(block.names), genes)
-    ]
-    return any(
-        order_z_score(block.values) > _MIN_Z_SCORE for block in [blocks[name], *twins]
-    )
-
-
 def is_sorted_by_name(names: NDArray) -> bool:
     """Say whether features are sorted by a name that tells nothing of their place.
 
     Neighbours then agree too, being one family's genes or one gene's probes, but
     smoothing them would mix unrelated genes. Serial numbers and loci do tell the place.
     """
-    labels = pd.Series(names[:_MAX_FEATURES], dtype=object).str.upper()
-    spelt = labels.to_numpy()
-    if len(labels) < 2 or np.mean(spelt[1:] > spelt[:-1]) < 0.9:
+    middle = len(names) // 2
+    sample = names[max(middle - _N_NAMES // 2, 0) :][:_N_NAMES]
+    labels = np.array([name.upper() for name in sample])
+    if len(labels) < 2 or np.mean(labels[1:] > labels[:-1]) < 0.9:
         return False
-    numbers = pd.to_numeric(labels.str.extract(r"(\d+)\D*$")[0])
-    is_serial = numbers.diff().between(1, 3).mean() > 0.8
-    return not (is_serial or labels.str.match(_LOCUS).mean() > 0.9)
+    found = map(_LAST_NUMBER.search, labels)
+    steps = np.diff([float(match[1]) if match else np.nan for match in found])
+    is_serial = np.mean((steps >= 1) & (steps <= 3)) > 0.8
+    are_loci = np.mean([bool(_LOCUS.match(label)) for label in labels]) > 0.9
+    return not (is_serial or are_loci)
 
 
 def is_segmented(values: NDArray) -> bool:
