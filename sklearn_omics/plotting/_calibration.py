@@ -11,7 +11,7 @@ from sklearn_omics._core.classes import as_classes, outcome_kind
 from sklearn_omics.metrics import Calibration, survival_calibration
 from sklearn_omics.plotting._base import Display
 from sklearn_omics.plotting._numbers import format_interval, interval_name, state_time
-from sklearn_omics.plotting._samples import outcomes_for
+from sklearn_omics.plotting._samples import outcomes_for, with_ids_of
 from sklearn_omics.plotting._style import BLUE, GREY, distinct_colors, legend_below
 from sklearn_omics.plotting._text import label_axes, label_text
 
@@ -90,6 +90,7 @@ class SurvivalCalibrationDisplay(Display):
         SurvivalCalibrationDisplay
             The display, drawn.
         """
+        X = with_ids_of(y, X)
         positive_class = None
         if outcome_kind(y, X) == "survival":
             y = outcomes_for(y, X)

@@ -92,16 +92,13 @@ class SegmentsDisplay(Display):
         row = _row_of(sample, samples.tolist())
         one = as_table(visits[0].reaching(X)).to_output()[row : row + 1]
         segments = segmentation.segments(one).assign(sample=samples[row])
-
-        table = as_table(one).take(segmentation.block_columns_)
-        loci = segmentation.loci_
-        probes = loci.to_frame(table.names).assign(value=table.values[0, loci.features])
+        probes = segmentation.probes(one).drop(columns="sample")
         if chromosome is not None:
             name = chromosome_names([chromosome])[0]
-            if name not in loci.chromosomes:
+            known = probes["chromosome"].unique().tolist()
+            if name not in known:
                 raise ValueError(
-                    f"No probe is on chromosome {name}. "
-                    f"{suggest(name, loci.chromosomes)}"
+                    f"No probe is on chromosome {name}. {suggest(name, known)}"
                 )
             probes = probes[probes["chromosome"] == name]
             segments = segments[segments["chromosome"] == name]

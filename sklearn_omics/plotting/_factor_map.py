@@ -100,9 +100,9 @@ class FactorMapDisplay(Display):
         if len(components) != 2:
             raise ValueError(f"A map needs two components; got {components!r}.")
         fitted = FittedComponents(estimator)
-        _, all_scores = fitted.read(X)
+        _, all_scores = fitted.read(X, hue)
         scores = pick_components(all_scores, components)
-        hue = hue_for(hue, X)
+        hue = hue_for(hue, scores)
         ratios = fitted_attribute(fitted.estimator, "explained_variance_ratio_")
         explained = None if ratios is None else pd.Series(ratios, all_scores.columns)
         points = None

@@ -18,7 +18,7 @@ from sklearn_omics.plotting._numbers import (
     interval_name,
     ratio_format,
 )
-from sklearn_omics.plotting._samples import outcomes_for
+from sklearn_omics.plotting._samples import outcomes_for, with_ids_of
 from sklearn_omics.plotting._text import label_text, readable
 from sklearn_omics.preprocessing import WithCovariates
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression
@@ -93,6 +93,7 @@ class HazardRatioDisplay(Forest):
             The display, drawn.
         """
         check_count(max_terms, "max_terms")
+        X = with_ids_of(y, X)
         cox, terms = last_step(estimator, X)
         if not isinstance(cox, CoxRegression | BlockRidgeCox):
             raise TypeError(

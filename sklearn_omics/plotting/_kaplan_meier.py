@@ -24,7 +24,12 @@ from sklearn_omics._core.risk_groups import (
 from sklearn_omics.metrics import logrank_test
 from sklearn_omics.plotting._base import Display
 from sklearn_omics.plotting._numbers import format_interval, ratio_format, state_p
-from sklearn_omics.plotting._samples import labelled_risk, only_column, require_finite
+from sklearn_omics.plotting._samples import (
+    labelled_risk,
+    only_column,
+    require_finite,
+    with_ids_of,
+)
 from sklearn_omics.plotting._style import (
     AMBER,
     BLUE,
@@ -240,7 +245,7 @@ class KaplanMeierDisplay(Display):
             The display, drawn.
         """
         cutoffs = training_cutoffs(estimator, n_groups) if cutoffs is None else cutoffs
-        risk = labelled_risk(estimator, X)
+        risk = labelled_risk(estimator, with_ids_of(y, X))
         return cls.from_predictions(
             y, risk, cutoffs=cutoffs, time_unit=time_unit, cross_validated=False, ax=ax
         )

@@ -32,7 +32,7 @@ from sklearn_omics.metrics import (
 )
 from sklearn_omics.plotting._base import Display
 from sklearn_omics.plotting._numbers import format_interval, state_time
-from sklearn_omics.plotting._samples import labelled_risk, require_finite
+from sklearn_omics.plotting._samples import labelled_risk, require_finite, with_ids_of
 from sklearn_omics.plotting._style import (
     GREY,
     PALETTE,
@@ -178,6 +178,7 @@ class SurvivalRocDisplay(Display):
         SurvivalRocDisplay
             The display, drawn.
         """
+        X = with_ids_of(y, X)
         if outcome_kind(y, X) == "survival":
             check_model_time_scale(estimator, y)
             risk = labelled_risk(estimator, X)

@@ -8,9 +8,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.ids import complete_rows_for, rows_for, sample_labels
+from sklearn_omics._core.frames import as_pandas
+from sklearn_omics._core.ids import (
+    complete_rows_for,
+    has_ids,
+    index_by_ids,
+    rows_for,
+    sample_labels,
+)
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.predictions import predict_risk
+
+
+def with_ids_of(side: Any, X: Any) -> Any:
+    """Move into the index of `X` a column that holds the ids of its outcomes."""
+    if has_ids(X) or not has_ids(side):
+        return X
+    frame = as_pandas(X)
+    if not isinstance(frame, pd.DataFrame):
+        return X
+    indexed = index_by_ids(frame, sample_labels(side), "X")
+    return X if indexed is frame else indexed
 
 
 def hue_for(hue: Any, X: Any) -> pd.Series | None:

@@ -142,7 +142,7 @@ class RetainedHeatmapDisplay(HeatmapPanels):
         """
         fitted = FittedComponents(estimator)
         model = fitted.require(WaveletGSVDShaving)
-        table, scores = fitted.read(X)
+        table, scores = fitted.read(X, hue)
         score = pick_component(scores, component)
         is_retained = model.support_[scores.columns.get_loc(score.name)]
         order = score.to_numpy().argsort()
@@ -153,7 +153,7 @@ class RetainedHeatmapDisplay(HeatmapPanels):
             retained = denoised.iloc[order, columns[is_retained[columns]]]
             names = bare_names(retained.columns.to_numpy())
             panels[block] = z_scores(retained).T.set_axis(names)
-        hue = hue_for(hue, X)
+        hue = hue_for(hue, scores)
         hues = None if hue is None else dict.fromkeys(panels, hue.iloc[order])
         return cls(panels, hues).plot(ax)
 

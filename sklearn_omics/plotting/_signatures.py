@@ -89,10 +89,10 @@ class HintonDisplay(Display):
             The display, drawn.
         """
         check_count(n_components, "n_components")
-        _, scores = FittedComponents(estimator).read(X)
+        _, scores = FittedComponents(estimator).read(X, hue)
         if scores.empty:
             raise ValueError("The model found no component, so there is none to draw.")
-        return cls(scores.iloc[:, :n_components], hue_for(hue, X)).plot(ax)
+        return cls(scores.iloc[:, :n_components], hue_for(hue, scores)).plot(ax)
 
     def _area(self) -> tuple[float, float]:
         n_samples, n_components = self.scores.shape
@@ -294,7 +294,7 @@ class DenoisingDisplay(HeatmapPanels):
         check_count(n_top, "n_top")
         fitted = FittedComponents(estimator)
         ica = fitted.require(EnsembleICA)
-        measured = fitted.read(X)[0].to_frame()
+        measured = fitted.read(X, hue)[0].to_frame()
         takes_names = fitted_attribute(ica, "feature_names_in_") is not None
         rebuilt = ica.denoise(measured if takes_names else measured.to_numpy(), drop)
         denoised = pd.DataFrame(np.asarray(rebuilt), measured.index, measured.columns)
@@ -304,7 +304,7 @@ class DenoisingDisplay(HeatmapPanels):
         }
         genes = denoised.var().nlargest(n_top).index
         genes = genes[leaf_order(ward_tree(centred["Denoised"][genes].T))]
-        hue = hue_for(hue, X)
+        hue = hue_for(hue, measured)
         trees = {name: ward_tree(table[genes]) for name, table in centred.items()}
         orders = {name: leaf_order(tree) for name, tree in trees.items()}
         panels = {name: centred[name][genes].iloc[orders[name]].T for name in trees}

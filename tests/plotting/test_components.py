@@ -198,6 +198,8 @@ def test_one_chromosome_of_segments_has_its_positions_on_the_axis(amplicon):
     assert_allclose(values, amplicon.copy_number.loc["patient3", on_chromosome.index])
     assert display.ax_.get_xlabel() == "Position on chromosome 2"
     assert len(display.ax_.get_xticks()) > 3
+    with pytest.raises(ValueError, match="No probe is on chromosome Y"):
+        display.from_estimator(model, amplicon.X, chromosome="Y")
 
 
 def test_a_display_leaves_the_rest_of_a_figure_alone(mfa):
