@@ -36,7 +36,7 @@ class Measured(NamedTuple):
 
     rows: list[Row]
     n_patients: int
-    n_events: int
+    n_events: float
 
 
 def measure_cohort(
@@ -77,7 +77,9 @@ def measure_cohort(
         ]
         rows += [row | {"model": name} for row in found]
     first = first_rows(unit_codes(study.group, study.y))
-    n_events = np.count_nonzero(judge.is_case(study.y[first]))
+    n_events = np.nan  # among several classes, none is the event
+    if judge.columns is None or len(judge.columns) == 1:
+        n_events = np.count_nonzero(judge.is_case(study.y[first]))
     return Measured(rows, study.group.max() + 1, n_events)
 
 
@@ -134,10 +136,12 @@ def _scores(
     table[:, defined] = interval(where_defined, study.y, rows)
     for column, metric in enumerate(judge.metrics):
         for place, name in enumerate(names):
-            score, gap = table[:, :, place, column].T
+            score, (gap, low, high) = table[:, :, place, column].T
+            # A symmetric interval agrees with the p-value that is drawn from its width.
+            limits = gap + (high - low) / 2 * np.array([0, -1, 1])
             yield _row(metric, score, judge.horizon_of(metric)) | {
                 "model": name,
-                **dict(zip(["difference", "ci_low", "ci_high"], gap, strict=True)),
+                **dict(zip(["difference", "ci_low", "ci_high"], limits, strict=True)),
             }
 
 

@@ -241,7 +241,7 @@ def _pool(rows: pd.DataFrame, level: float) -> dict[str, Any]:
     metric = rows["metric"].iloc[0]
     pooled = rows[["metric", "model", "time"]].iloc[0].to_dict() | {"cohort": _POOLED}
     used = rows.dropna(subset=["score", "score_low", "score_high"])
-    pooled |= used[["n_patients", "n_events"]].sum().to_dict()
+    pooled |= used[["n_patients", "n_events"]].sum(min_count=1).to_dict()
     for columns, scale in [
         (["score", "score_low", "score_high"], _scale_of(metric)),
         (["difference", "ci_low", "ci_high"], _PLAIN),
