@@ -295,3 +295,18 @@ def test_the_summary_names_reference_levels_and_covariates_are_declared(study):
     assert X.columns[cox.get_covariate_columns()].tolist() == ["site", "age"]
     with pytest.raises(ValueError, match="another unit"):
         cox.predict(X.assign(age=365 * X["age"]))
+
+
+def test_a_term_that_varies_at_one_event_time_has_no_test_of_drift():
+    rng = np.random.default_rng(0)
+    time = np.append([1, 1], np.arange(2, 40))
+    y = np.column_stack([np.arange(40) != 1, time])
+    # One carrier dies and the other is censored, both at the first time.
+    X = pd.DataFrame({"mutated": time == 1, "age": rng.normal(60, 9, 40)})
+    y[2] = True, 1
+    tests = CoxRegression().fit(X, y).check_proportional_hazards(X, y)
+    assert np.isnan(tests.loc["mutated", "p_value"])
+    assert tests["df"].tolist() == [0, 1, 1]
+    assert tests.loc["global", "statistic"] == pytest.approx(
+        tests.loc["age", "statistic"]
+    )

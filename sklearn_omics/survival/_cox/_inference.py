@@ -27,6 +27,7 @@ _HIGH_KURTOSIS = 6.0
 _FEW_EVENTS = 3.0
 _NEAR_SIGNIFICANCE = 1.5  # a smaller z is not worth a refit
 _NEGLIGIBLE_EXCESS = 0.04
+_ROUNDING = 1e-10
 
 
 @saved_as("Cox tests")
@@ -124,12 +125,10 @@ def _design_effects(design: NDArray, expected: NDArray, patients: NDArray) -> ND
     return np.append(by_term, overall).clip(min=1)
 
 
-def drift_tests(
-    sample: Sample, solution: CoxFit, transform: str
-) -> tuple[NDArray, NDArray]:
+def drift_tests(sample: Sample, solution: CoxFit, transform: str) -> dict[str, NDArray]:
     """Test each coefficient, and then all, for a trend in transformed time.
 
-    Return the statistics of these score tests, and their p-values.
+    These are score tests. A term that varies at one event time only has none.
     """
     _, design, risk_sets, patients = sample
     trend = _transformed_time(risk_sets, transform)
@@ -143,10 +142,17 @@ def drift_tests(
         return (risk_sets.event * weight - sums.expected) @ design, information
 
     score, cross = derivatives(trend)
-    _, variance = derivatives(trend**2)
-    variance -= cross @ np.linalg.solve(solution.information, cross)
-    overall = score @ np.linalg.solve(variance, score)
-    statistics = np.append(score**2 / variance.diagonal(), overall)
+    _, unadjusted = derivatives(trend**2)
+    variance = unadjusted - cross @ np.linalg.solve(solution.information, cross)
+    scale = np.square(trend).max() * solution.information.diagonal()
+    testable = variance.diagonal() > _ROUNDING * scale
+    statistics = np.full(len(score) + 1, np.nan)
+    if testable.any():
+        errors = np.sqrt(variance.diagonal()[testable])
+        z = score[testable] / errors
+        correlation = variance[testable][:, testable] / np.outer(errors, errors)
+        statistics[:-1][testable] = z**2
+        statistics[-1] = z @ np.linalg.lstsq(correlation, z, rcond=_ROUNDING)[0]
     support = _events_behind(design, solution.sums.expected)
     crowding = (len(score) - 1) / (1.5 * risk_sets.n_events)
     excess = np.append(1 / support, np.mean(1 / support) + crowding)
@@ -154,8 +160,9 @@ def drift_tests(
         inflation = _design_effects(design, solution.sums.expected, patients)
         statistics /= inflation
         excess *= inflation
-    freedom = np.append(np.ones(len(score)), len(score))
-    return statistics, _upper_tail(statistics, freedom, excess)
+    freedom = np.append(testable, testable.sum())
+    p_values = _upper_tail(statistics, freedom, excess)
+    return {"statistic": statistics, "df": freedom, "p_value": p_values}
 
 
 def _transformed_time(risk_sets: RiskSets, transform: str) -> NDArray:

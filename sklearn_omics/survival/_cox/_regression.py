@@ -245,12 +245,7 @@ class CoxRegression(BaseCox):
         sample, solution = self._refit(X, y)
         if not len(sample.terms):
             raise ValueError("No term varies among these patients, so none can drift.")
-        statistics, p_values = drift_tests(sample, solution, transform)
-        columns = {
-            "statistic": statistics,
-            "df": [1] * len(sample.terms) + [len(sample.terms)],
-            "p_value": p_values,
-        }
+        columns = drift_tests(sample, solution, transform)
         table = pd.DataFrame(columns, np.append(sample.terms, len(self.terms_)))
         names = [*self.terms_, "global"]
         return table.reindex(range(len(names))).set_axis(names)
