@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.evaluating import is_evaluating
 from sklearn_omics._core.levels import Levels, level_key
-from sklearn_omics._core.linalg import column_moments
+from sklearn_omics._core.linalg import column_moments, take
 from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.saving import saved_as
 from sklearn_omics._core.table import Table
@@ -116,11 +116,7 @@ def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:
     for position, levels in table.levels.items():
         widths[position] = len(levels) - first
     sources = sources.repeat(widths)
-    # Indexing along the axis that is contiguous in memory is several times quicker.
-    if table.values.flags.f_contiguous:
-        values = table.values.T.take(sources, axis=0).T
-    else:
-        values = table.values.take(sources, axis=1)
+    values = take(table.values, sources, axis=1)
     names = table.names[sources]
     for position, levels in table.levels.items():
         terms = slice(*sources.searchsorted([position, position + 1]))

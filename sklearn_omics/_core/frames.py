@@ -63,10 +63,12 @@ def read_frame(frame: pd.DataFrame, names: NDArray) -> Matrix:
             for run in _runs(columns):
                 pieces.append((run, _columns_of(frame, run).to_numpy(dtype)))
     levels = dict(sorted(levels.items()))
-    original = _matrix_behind(pieces, frame.shape)
+    _, widest = max(pieces, key=lambda piece: len(piece[0]))
+    original = _matrix_behind(widest, pieces, frame.shape)
     if original is not None:
         return Matrix(original, levels, borrowed=True)
-    values = np.empty(frame.shape, _storage_dtype(pieces, kinds), order="F")
+    # Keeping the widest piece's order in memory makes its copy several times quicker.
+    values = np.empty_like(widest, _storage_dtype(pieces, kinds), shape=frame.shape)
     for columns, cells in pieces:
         values[:, as_slice(columns)] = cells
     return Matrix(values, levels, borrowed=False)
@@ -163,10 +165,9 @@ def _columns_of(frame: pd.DataFrame, columns: NDArray) -> pd.DataFrame:
 
 
 def _matrix_behind(
-    pieces: list[tuple[NDArray, NDArray]], shape: tuple[int, int]
+    widest: NDArray, pieces: list[tuple[NDArray, NDArray]], shape: tuple[int, int]
 ) -> NDArray | None:
     """Return the matrix of which `write_frame` made this frame, if it still agrees."""
-    _, widest = max(pieces, key=lambda piece: len(piece[0]))
     matrix = widest.base
     if not (isinstance(matrix, np.ndarray) and matrix.shape == shape):
         return None

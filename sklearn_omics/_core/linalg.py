@@ -44,6 +44,13 @@ def as_slice(positions: NDArray) -> slice | NDArray:
     return positions
 
 
+def take(values: NDArray, positions: NDArray, axis: int) -> NDArray:
+    """Copy some rows or columns in the order of memory, which is much the quickest."""
+    if values.flags.f_contiguous:
+        return values.T.take(positions, axis=1 - axis).T
+    return values.take(positions, axis=axis)
+
+
 def group_equal_rows(mask: NDArray) -> list[NDArray]:
     """Group the equal rows of a boolean matrix."""
     groups = defaultdict(list)

@@ -16,7 +16,7 @@ from sklearn.utils import check_array
 from sklearn_omics._core.frames import as_pandas, read_frame, write_frame
 from sklearn_omics._core.levels import MISSING_MARKERS as MISSING_MARKERS
 from sklearn_omics._core.levels import Levels, level_key
-from sklearn_omics._core.linalg import as_slice, chunks
+from sklearn_omics._core.linalg import as_slice, chunks, take
 from sklearn_omics._core.messages import preview
 
 # The key in a DataFrame's attrs under which `Table.spared` travels between steps.
@@ -80,7 +80,7 @@ class Table:
 
     def take_rows(self, rows: NDArray) -> Table:
         """Return some samples, with only the levels that they have."""
-        values = self.values.T.take(rows, axis=1).T  # Each column stays contiguous.
+        values = take(self.values, rows, axis=0)
         levels = {}
         for position, labels in self.levels.items():
             codes, used = pd.factorize(values[:, position], sort=True)
