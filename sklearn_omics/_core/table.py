@@ -14,7 +14,6 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from sklearn_omics._core.frames import as_pandas, read_frame, write_frame
-from sklearn_omics._core.levels import MISSING_MARKERS as MISSING_MARKERS
 from sklearn_omics._core.levels import Levels, level_key
 from sklearn_omics._core.linalg import as_slice, chunks, take
 from sklearn_omics._core.messages import preview

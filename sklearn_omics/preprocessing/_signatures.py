@@ -115,7 +115,8 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         for name, weights in signatures.items():
             genes, positions = matcher.pairs(weights)
             varies = self.scale_[positions] > 0
-            genes, positions = genes[varies], positions[varies]
+            genes = genes[varies]
+            positions = positions[varies]
             _refuse_several_blocks(name, genes, table.names[positions])
             coverage[name] = len(np.unique(genes)) / max(len(weights), 1)
             if len(genes) and coverage[name] >= self.min_coverage:

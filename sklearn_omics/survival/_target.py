@@ -16,6 +16,7 @@ from sklearn_omics._core.ids import (
     rows_for,
     sample_labels,
 )
+from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.messages import check_number, preview, suggest, warn
 from sklearn_omics._core.outcome import (
     Outcome,
@@ -25,12 +26,7 @@ from sklearn_omics._core.outcome import (
     refuse_censoring_column,
 )
 from sklearn_omics._core.patients import first_rows, is_normal_tissue, patient_codes
-from sklearn_omics._core.table import (
-    MISSING_MARKERS,
-    as_pandas,
-    column_names,
-    level_key,
-)
+from sklearn_omics._core.table import as_pandas, column_names, level_key
 from sklearn_omics.survival._endpoints import find_endpoints
 
 _UNKNOWN = {*MISSING_MARKERS, "unknown"}
