@@ -62,7 +62,8 @@ def make_sparse_factors(
     check_count(n_factors, "n_factors", 0)
     check_option(difficulty, "difficulty", _DESIGNS)
     check_number(missing, "missing", 0, 1)
-    rng, (sizes, strengths) = make_rng(random_state), _DESIGNS[difficulty]
+    rng = make_rng(random_state)
+    sizes, strengths = _DESIGNS[difficulty]
     noise_sd = 0.5 * np.exp(0.4 * rng.standard_normal(n_features))
     loadings = np.zeros((n_factors, n_features))
     for factor, row in enumerate(loadings):
@@ -82,7 +83,8 @@ def make_sparse_factors(
         (n_samples, n_features)
     )
     values[rng.random(values.shape) < missing] = np.nan
-    samples, names = sample_ids(n_samples), gene_ids(n_features)
+    samples = sample_ids(n_samples)
+    names = gene_ids(n_features)
     return Bunch(
         X=pd.DataFrame(values, samples, names),
         factors=pd.DataFrame(factors, samples),

@@ -102,6 +102,7 @@ def test_a_broad_factor_does_not_recruit_a_block_of_noise(solver):
     assert shares[["noise", "rare"]].abs().max() < 0.01
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_hypermutated_sample_makes_no_members():
     rng = np.random.default_rng(0)
     factor = rng.standard_normal((90, 1))
@@ -111,6 +112,9 @@ def test_a_hypermutated_sample_makes_no_members():
     mutations[2:10] = rng.binomial(1, 0.5, (8, 120))
     model = SparseFactorModel().fit(joined(expr=expression, mut=mutations))
     assert model.block_activity().to_numpy().tolist() == [[True, False]]
+    # Nor does its burden take the place of the one factor that is asked for.
+    scores = SparseFactorModel(1).fit_transform(joined(expr=expression, mut=mutations))
+    assert abs(match(scores.T, factor.T)[2][0]) > 0.95
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -202,7 +206,7 @@ def test_reaching_the_limit_is_said(planted):
     with pytest.warns(UserWarning, match="reached max_components=4"):
         assert SparseFactorModel(max_components=4).fit(planted.X).n_components_ == 4
     with warnings.catch_warnings(action="error"):
-        SparseFactorModel(4).fit(planted.X)
+        assert SparseFactorModel(4).fit(planted.X).n_components_ == 4
         SparseFactorModel(max_components=30).fit(planted.X)
 
 

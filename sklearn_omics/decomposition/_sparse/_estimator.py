@@ -47,6 +47,7 @@ from sklearn_omics.decomposition._sparse._solver import Solution, finish
 from sklearn_omics.decomposition._sparse._variational import Fit
 
 _MAX_R_HAT = 1.1
+_SPARE_FACTORS = 2
 
 
 class SparseFactorModel(FittedSparseFactors):
@@ -232,7 +233,7 @@ class SparseFactorModel(FittedSparseFactors):
         fit, data, features = self._search(data, table, features, limit)
         linked = self._linked_blocks(data, table, features, order)
         sampler = self._sample if self.solver == "gibbs" else None
-        solution = finish(data, fit, linked, sampler)
+        solution = finish(data, fit, linked, limit, sampler)
         n_found = solution.fit.n_factors - data.n_known
         if not is_auto(self.n_components) and n_found < limit:
             solution = solution._replace(fit=pad(data, solution.fit, limit - n_found))
@@ -293,7 +294,9 @@ class SparseFactorModel(FittedSparseFactors):
         """Find the factors; also return the data and the columns that they model."""
         auto = is_auto(self.n_components)
         rng = make_rng(self.random_state)
-        search = Search(limit, self.tol, rng, self.verbose, persistent=not auto)
+        # The closing sweeps may drop a factor, such as the burden of mutations.
+        room = limit + _SPARE_FACTORS if data.linked and not auto else limit
+        search = Search(room, self.tol, rng, self.verbose, persistent=not auto)
         if self.seed_features is None:
             fit = search.run(data)
         else:
@@ -309,7 +312,7 @@ class SparseFactorModel(FittedSparseFactors):
             fit, recruited = search.evolve(data, seeds, self.max_features)
             data = data.take(recruited)
             features = features[recruited]
-        fit = search.refine(data, fit, self.max_iter)
+        fit = search.settle(data, fit, self.max_iter)
         self.n_iter_ = search.n_sweeps
         if not search.converged:
             warn(
@@ -317,7 +320,8 @@ class SparseFactorModel(FittedSparseFactors):
                 "max_iter or tol.",
                 ConvergenceWarning,
             )
-        if auto and limit == self.max_components and search.reached_limit:
+        at_limit = search.reached_limit or fit.n_factors - data.n_known == limit
+        if auto and limit == self.max_components and at_limit:
             warn(
                 f"The search reached max_components={limit}, so the data may hold more "
                 "small factors. Raise max_components to look for them."

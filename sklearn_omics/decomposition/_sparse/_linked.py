@@ -196,10 +196,11 @@ class LinkedBlock:
         )
 
 
-def close(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
+def close(data: Data, fit: Fit, blocks: list[LinkedBlock], max_factors: int) -> Fit:
     """Refit with the blocks' own likelihoods, and drop the factors that then fail.
 
-    Their loadings end on the predictor's scale, and their values as working values.
+    No more than `max_factors` latent ones are kept. The blocks' loadings end on the
+    predictor's scale, and their values as working values.
     """
     for step in range(1, _N_CLOSING_SWEEPS + 1):
         loadings, noise, terms = update_features(data, fit)
@@ -210,6 +211,9 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
         fit = replace(updated, scores=_damped(fit.scores, updated.scores))
         if step % _PRUNE_EVERY == 0:
             fit = prune(data, fit)
+        if step == 2 * _PRUNE_EVERY and fit.n_factors > data.n_known + max_factors:
+            best = np.argsort(-fit.support(data))[: data.n_known + max_factors]
+            fit = fit.restart(data, np.sort(best))
         if not fit.n_factors:
             break
     return fit

@@ -29,6 +29,7 @@ _GRACE_SWEEPS = 6
 _GRACE_NATS = 40.0
 # A move is given up once so many more sweeps, at its present pace, would not save it.
 _PATIENCE = 10
+_TOP_UPS = 3
 _RECRUITS_PER_STEP = 50
 
 
@@ -64,6 +65,16 @@ class Search:
                 break
         return fit
 
+    def settle(self, data: Data, fit: Fit, max_sweeps: int) -> Fit:
+        """Sweep to convergence. If that leaves a goal just short, add factors again."""
+        fit = self.refine(data, fit, max_sweeps)
+        for _ in range(_TOP_UPS):
+            short = fit.n_factors - data.n_known < self.max_factors
+            if not (self.persistent and self.reached_limit and short):
+                break
+            fit = self.refine(data, self._attempt((add, split), data, fit), max_sweeps)
+        return fit
+
     def refine(
         self,
         data: Data,
@@ -84,14 +95,15 @@ class Search:
             grace = step < _GRACE_SWEEPS
             self.converged = not grace and gain < self.tol * data.values.size
             decided = self.converged
-            if rival is not None and not grace:
-                lead = fit.evidence(data) - rival
-                decided |= lead > 0 or -lead > _PATIENCE * gain
+            if rival is not None and not grace and not decided:
+                deficit = rival - fit.evidence(data)
+                decided = deficit < 0 or deficit > _PATIENCE * gain
             if (step % 3 == 0 or decided) and step < max_sweeps:
                 pruned = prune(data, fit, lenient=grace)
                 if pruned is not fit:
                     fit = pruned
-                    self.converged = decided = False
+                    self.converged = False
+                    continue
             if decided:
                 break
         return fit
@@ -101,7 +113,9 @@ class Search:
     ) -> tuple[Fit, NDArray]:
         """Fit the seeds, then recruit the features that their factors explain."""
         modelled = seeds
-        fit = replace(self, verbose=False).run(data.take(seeds))
+        quiet = replace(self, verbose=False)
+        fit = quiet.run(data.take(seeds))
+        self.n_sweeps = quiet.n_sweeps
         steps = iter(range(data.n_features))
         for _ in progress(steps, "Evolutionary search", self.verbose):
             room = min(_RECRUITS_PER_STEP, max_features - len(modelled))
@@ -117,10 +131,11 @@ class Search:
 
     def _attempt(self, moves: tuple[Move, ...], data: Data, fit: Fit) -> Fit:
         room = self.max_factors + data.n_known - fit.n_factors
+        if room == 0:
+            self.reached_limit = True
         proposal = Proposal(data, fit, fit.residuals(data), room, self.rng)
         for move in moves:
             move(proposal)
-        self.reached_limit |= fit.n_factors - data.n_known == self.max_factors
         if not proposal.added:
             return fit
         evidence = fit.evidence(data)

@@ -35,11 +35,15 @@ class Solution(NamedTuple):
 
 
 def finish(
-    data: Data, fit: Fit, linked: list[LinkedBlock], sampler: Sampler | None
+    data: Data,
+    fit: Fit,
+    linked: list[LinkedBlock],
+    max_factors: int,
+    sampler: Sampler | None,
 ) -> Solution:
     """Apply the blocks' likelihoods and any sampler, and arrange the factors."""
-    if linked:
-        fit = close(data, fit, linked)
+    if data.linked:
+        fit = close(data, fit, linked, max_factors)
     bound = fit.bound
     marginals = [block.marginal(data, fit) for block in linked]
     chains = [] if sampler is None else sampler(data, fit, linked)
