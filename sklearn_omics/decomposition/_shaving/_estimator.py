@@ -33,7 +33,7 @@ from sklearn_omics.decomposition._shaving._order import loci_to_denoise
 from sklearn_omics.decomposition._shaving._solver import Shave, Shaver, composed_weights
 
 # Loadings average the samples' noise away, so they bear coarser wavelets than a sample.
-_LOADING_LEVELS = 5
+_LOADING_LEVELS = 4
 
 
 class WaveletGSVDShaving(LinearDecomposition):
