@@ -50,7 +50,10 @@ class Contrast:
         return cls(table, member, patient)
 
     def shuffles(self, n_permutations: int, rng: np.random.Generator) -> NDArray:
-        """Shuffle the classes between patients, or within one who is on both sides."""
+        """Shuffle the classes between patients, or within one who is on both sides.
+
+        Small classes have few splits, so fewer may come back than were asked for.
+        """
         rows = np.arange(len(self.member))
         if has_ids(self.table):  # The draws then do not depend on the order of rows.
             rows = as_text(self.table.samples).argsort()
@@ -62,7 +65,7 @@ class Contrast:
         pair = pd.factorize(self.patient[paired])[0]
         is_swapped = rng.random((n_permutations, len(paired) // 2)) < 0.5
         shuffles[:, paired] ^= is_swapped[:, pair]
-        return shuffles
+        return _other_splits(shuffles, self.member)
 
 
 def compare_classes(
@@ -110,15 +113,23 @@ def batches(n_shuffles: int, n_features: int) -> Iterator[slice]:
         yield slice(start, start + step)
 
 
+def with_slack(statistics: NDArray) -> NDArray:
+    """Move statistics just towards zero, so that single-precision ties reach them."""
+    return (statistics * (1 - 1e-6)).astype(np.float32)
+
+
 def count_reaching(sorted_null: NDArray, sizes: NDArray) -> NDArray:
-    """Count the single-precision null values that reach each size, up to rounding."""
-    limits = (sizes * (1 - 1e-6)).astype(np.float32)
-    return len(sorted_null) - sorted_null.searchsorted(limits)
+    """Count the single-precision null values that reach each size."""
+    return len(sorted_null) - sorted_null.searchsorted(with_slack(sizes))
 
 
-def pooled_p_values(sorted_null: NDArray, sizes: NDArray) -> NDArray:
-    """Return each size's p-value among the shuffled statistics of all features."""
-    return (1 + count_reaching(sorted_null, sizes)) / (1 + len(sorted_null))
+def _other_splits(shuffles: NDArray, member: NDArray) -> NDArray:
+    """Keep one shuffle of each split, other than the observed one."""
+    # A split and its mirror image are one, so each is written with its first row out.
+    splits = np.packbits(shuffles ^ shuffles[:, :1], axis=1)
+    distinct = {split.tobytes(): row for row, split in enumerate(splits)}
+    distinct.pop(np.packbits(member ^ member[0]).tobytes(), None)
+    return shuffles[list(distinct.values())]
 
 
 def _testable_classes(classes: Classes, patient: NDArray, user: str) -> NDArray:

@@ -29,7 +29,6 @@ from sklearn_omics.feature_selection._contrasts import (
     batches,
     compare_classes,
     count_reaching,
-    pooled_p_values,
 )
 
 
@@ -142,7 +141,7 @@ def _test(
     if not len(tested):
         return columns
 
-    shuffles = _other_splits(contrast.shuffles(n_permutations, rng), contrast.member)
+    shuffles = contrast.shuffles(n_permutations, rng)
     regularised_t = _RegularisedT(table.take(tested), window, confidence)
     statistic[tested] = regularised_t(contrast.member[None])[0]
     null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
@@ -155,7 +154,8 @@ def _test(
     degrees = counts[tested] + 2 * confidence - 4
     p_value[tested] = 2 * stdtr(degrees, -sizes)
     if _exceeds_student(null, float(np.median(degrees))):
-        p_value[tested] = np.maximum(p_value[tested], pooled_p_values(null, sizes))
+        by_shuffles = (1 + count_reaching(null, sizes)) / (1 + len(null))
+        p_value[tested] = np.maximum(p_value[tested], by_shuffles)
     return columns
 
 
@@ -173,13 +173,6 @@ def _differences(contrast: Contrast) -> tuple[NDArray, NDArray, NDArray]:
     varies_between = np.abs(difference) > 1e-12 * np.abs(outside.mean)
     is_tested = (n_fewer > 1) & (varies_within | varies_between)
     return difference, n_inside + n_outside, is_tested
-
-
-def _other_splits(shuffles: NDArray, member: NDArray) -> NDArray:
-    """Keep one of each split that is not the observed one, as small classes repeat."""
-    # A split and its mirror image give the same absolute t.
-    splits = np.unique(shuffles ^ shuffles[:, :1], axis=0)
-    return splits[(splits != member ^ member[0]).any(axis=1)]
 
 
 def _exceeds_student(sorted_null: NDArray, degrees: float) -> bool:

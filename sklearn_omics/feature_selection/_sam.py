@@ -21,7 +21,7 @@ from sklearn_omics.feature_selection._contrasts import (
     batches,
     compare_classes,
     count_reaching,
-    pooled_p_values,
+    with_slack,
 )
 
 _MIN_GENES_TO_SEARCH = 500
@@ -42,9 +42,10 @@ def sam_test(
 
     The statistic is a t whose standard error has a constant added, so that genes that
     barely vary do not lead (Tusher, Tibshirani and Chu 2001). It equals samr's. The
-    q-values do not: SAM's separate cuts for the two directions, and its share of
-    unchanged genes, make them too small when few genes differ. Here one cut serves both
-    directions, and only the genes found at a rate of 5% count as changed.
+    q-values do not: samr's are too small when few genes differ. As there, raised and
+    lowered genes have separate cuts. But a direction is opened only at the rate at
+    which ``p_adjusted`` finds a gene in it, and only the genes that ``p_adjusted`` finds
+    at 5% count as changed.
 
     Parameters
     ----------
@@ -62,9 +63,8 @@ def sam_test(
         Number of shuffles of the classes. Those of a patient with samples on both
         sides are shuffled within that patient.
     false_calls : {"mean", "median"}, default="mean"
-        How ``q_value`` sums up the shuffles' false calls. The median is samr's choice,
-        and controls no error rate: it gives a rate of zero to the best gene in about
-        half of the cohorts of pure noise.
+        How ``q_value`` sums up the shuffles' false calls. The median is samr's choice.
+        It gives lower rates than the mean, which is what a false discovery rate needs.
     random_state : int, RandomState or Generator, default=0
         Seeds the shuffles.
 
@@ -101,14 +101,14 @@ def sam_test(
         rng=make_rng(random_state),
     )
     result = compare_classes(X, y, test, "SAM")
-    p_adjusted = result["p_adjusted"].dropna()
-    if p_adjusted.empty:
+    if result["p_value"].isna().all():
         raise ValueError("No feature varies and has values in two classes.")
-    # The two stages of Benjamini, Krieger and Yekutieli (2006).
-    n_unchanged = max(np.count_nonzero(p_adjusted > _FIRST_STAGE_RATE), 1)
-    false_share = result.pop("false_share")
-    q_value = adjust_p_values(false_share) * n_unchanged / len(p_adjusted)
-    result.insert(4, "q_value", q_value)
+    q_values = _q_values(
+        result["statistic"].to_numpy(),
+        result.pop("false_share").to_numpy(),
+        result["p_adjusted"].to_numpy(),
+    )
+    result.insert(4, "q_value", q_values)
     if result.index.nlevels == 1:
         result.attrs["s0"] = float(result["s0"].iloc[0])
     return result
@@ -158,18 +158,22 @@ def _test(
     statistic = difference / (error + constant)
 
     shuffles = contrast.shuffles(n_permutations, rng)
-    null = np.empty((n_permutations, len(tested)), dtype=np.float32)
-    for batch in batches(n_permutations, len(error)):
+    null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
+    for batch in batches(len(shuffles), len(error)):
         differences, errors = pooled_t(shuffles[batch])
-        null[batch] = np.abs(differences / (errors + constant))[:, tested]
+        null[batch] = (differences / (errors + constant))[:, tested]
     np.nan_to_num(null, copy=False)
 
-    sizes = np.abs(statistic[tested])
+    pooled = np.sort(null, axis=None)
+    n_same_side = _count_beyond(pooled, statistic[tested])
+    n_either_side = n_same_side + _count_beyond(pooled, -statistic[tested])
     p_value = np.full(len(error), np.nan)
-    p_value[tested] = pooled_p_values(np.sort(null, axis=None), sizes)
-    false_share = p_value.copy()
-    if false_calls == "median":
-        n_false = [count_reaching(np.sort(shuffled), sizes) for shuffled in null]
+    n_either_side[statistic[tested] == 0] = len(pooled)
+    p_value[tested] = np.minimum((1 + n_either_side) / (1 + len(pooled)), 1)
+    false_share = np.full(len(error), np.nan)
+    false_share[tested] = (1 + n_same_side) / (1 + len(pooled))
+    if false_calls == "median" and null.size:
+        n_false = [_count_beyond(np.sort(row), statistic[tested]) for row in null]
         false_share[tested] = np.median(n_false, axis=0) / len(tested)
     return {
         "difference": difference,
@@ -179,6 +183,26 @@ def _test(
         "false_share": false_share,
         "s0": constant,
     }
+
+
+def _count_beyond(sorted_null: NDArray, statistics: NDArray) -> NDArray:
+    """Count the null values that lie at least as far out as each, on its side."""
+    n_above = count_reaching(sorted_null, statistics)
+    n_below = sorted_null.searchsorted(with_slack(statistics), "right")
+    return np.where(statistics > 0, n_above, n_below)
+
+
+def _q_values(statistic: NDArray, false_share: NDArray, p_adjusted: NDArray) -> NDArray:
+    """Return the lowest false discovery rate of a cut that calls each gene."""
+    # The two stages of Benjamini, Krieger and Yekutieli (2006).
+    n_unchanged = max(np.count_nonzero(p_adjusted > _FIRST_STAGE_RATE), 1)
+    q_values = np.full(len(statistic), np.nan)
+    for side in (statistic > 0, statistic <= 0):
+        if side.any():
+            rates = adjust_p_values(false_share[side]) * n_unchanged / side.sum()
+            # Without this floor, noise would have two chances of a discovery.
+            q_values[side] = rates.clip(p_adjusted[side].min(), 1)
+    return q_values
 
 
 class _PooledT:

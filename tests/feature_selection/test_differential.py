@@ -174,6 +174,6 @@ def test_a_written_table_says_what_was_compared():
     table = sam_test(X, np.array(["normal", "tumour"])[y], false_calls="median")
     assert set(table["contrast"]) == {"tumour - normal"}
     assert set(table["s0"]) == {table.attrs["s0"]}
-    assert (table["q_value"] <= table["p_adjusted"] + 0.02).all()
+    assert table["q_value"][:100].median() < 0.05 < table["q_value"][100:].median()
     with pytest.warns(UserWarning, match="look unlogged"):
         assert sam_test(2**X, y)["fold_change"].isna().all()
