@@ -13,7 +13,7 @@ from sklearn.model_selection import LeaveOneOut
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.bench_mca import long_genomes
-from benchmarks.bench_sweep import ESTIMATORS, inputs
+from benchmarks.bench_sweep import ESTIMATORS, inputs, prepared
 from benchmarks.harness import Row, duration, peak_bytes, seconds, timed
 from sklearn_omics import EnsembleICA, MultipleFactorAnalysis
 from sklearn_omics.datasets import make_independent_signatures, make_multiomics
@@ -94,7 +94,9 @@ def growth():
         for n_features in (5000, 50_000):
             X, y = inputs(kind, 80, n_features)
 
-            def work(X=X, y=y, estimator=estimator):
+            fresh = prepared(estimator, X)
+
+            def work(X=X, y=y, estimator=fresh):
                 model = clone(estimator).fit(X, y)
                 return getattr(model, "transform", None) and model.transform(X)
 

@@ -88,6 +88,10 @@ ESTIMATORS = {
     "BlockRidgeCox": (survival.BlockRidgeCox(), "values", None),
     "Pelora": (survival.Pelora(2, horizon="median"), "values", None),
 }
+ALONG_THE_GENOME = (
+    preprocessing.CircularBinarySegmentation,
+    preprocessing.WaveletDenoiser,
+)
 quickly = partial(seconds, budget=0.1)
 
 
@@ -109,8 +113,18 @@ def inputs(kind, n_samples, n_features):
     return join_blocks(dict(zip(("expr", "cna"), halves, strict=True))), y
 
 
+def prepared(estimator, X):
+    """Return a fresh estimator; one that follows the genome gets X's own order."""
+    model = clone(estimator)
+    if isinstance(model, ALONG_THE_GENOME) and isinstance(X, pd.DataFrame):
+        genes = X.filter(like="cna:").columns
+        places = {"chromosome": 1, "position": range(len(genes))}
+        model.set_params(positions=pd.DataFrame(places, genes))
+    return model
+
+
 def doors(estimator, X, y):
-    model, first = clone(estimator), X[:1]
+    model, first = prepared(estimator, X), X[:1]
     times = {"fit": quickly(lambda: model.fit(X, y), warm_up=False)}
     apply = getattr(model, "transform", None) or model.predict
     apply(first)
@@ -151,7 +165,7 @@ def estimator_row(name, shape):
         steps = (
             [estimator]
             if not hasattr(model, "transform")
-            else [estimator, survival.CoxRegression(1000)]
+            else [prepared(estimator, X), survival.CoxRegression(1000)]
         )
         search = GridSearchCV(
             make_pipeline(*steps), {}, cv=LeaveOneOut(), error_score="raise"

@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 
 from sklearn_omics.feature_selection import SelectFeatures
-from sklearn_omics.preprocessing import CircularBinarySegmentation, LogCPM
+from sklearn_omics.preprocessing import (
+    CircularBinarySegmentation,
+    LogCPM,
+    WaveletDenoiser,
+)
 
 
 def upgrade_selector(model: Any) -> None:
@@ -16,8 +20,14 @@ def upgrade_selector(model: Any) -> None:
     model._covariate_columns_ = np.empty(0, dtype=np.intp)
 
 
+def upgrade_denoiser(model: Any) -> None:
+    """Make the features' places private."""
+    model._loci_ = vars(model).pop("loci_")
+
+
 def upgrade_segmentation(model: Any) -> None:
-    """Make the seed private."""
+    """Make the probes' places and the seed private."""
+    model._loci_ = vars(model).pop("loci_")
     model._seed_ = vars(model).pop("seed_")
 
 
@@ -31,4 +41,5 @@ UPGRADES: dict[type, Callable[[Any], None]] = {
     CircularBinarySegmentation: upgrade_segmentation,
     LogCPM: upgrade_log_cpm,
     SelectFeatures: upgrade_selector,
+    WaveletDenoiser: upgrade_denoiser,
 }

@@ -22,6 +22,8 @@ from sklearn_omics._core.patients import (
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table, as_table
 
+# Genes that are discovered at this rate count as changed, in a second pass.
+FIRST_STAGE_RATE = 0.05
 _CELLS_PER_BATCH = 2**19
 # No two classes are a millionfold apart in many genes, so these are no logarithms.
 _MAX_LOG_DIFFERENCE = 20

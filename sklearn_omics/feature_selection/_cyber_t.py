@@ -22,8 +22,10 @@ from sklearn_omics._core.linalg import Standardized, chunks, column_moments
 from sklearn_omics._core.messages import check_count, check_number
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.saving import saved_under
+from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
 from sklearn_omics.feature_selection._contrasts import (
+    FIRST_STAGE_RATE,
     Contrast,
     as_scores,
     batches,
@@ -147,14 +149,13 @@ def _test(
     null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
     for batch in batches(*null.shape):
         null[batch] = np.abs(np.nan_to_num(regularised_t(shuffles[batch]), copy=False))
-    null = null.ravel()
-    null.sort()
+    pooled = np.sort(null, axis=None)
 
     sizes = np.abs(statistic[tested])
     degrees = counts[tested] + 2 * confidence - 4
     p_value[tested] = 2 * stdtr(degrees, -sizes)
-    if _exceeds_student(null, float(np.median(degrees))):
-        by_shuffles = (1 + count_reaching(null, sizes)) / (1 + len(null))
+    if _exceeds_student(pooled, float(np.median(degrees))):
+        by_shuffles = _permutation_p_values(null, pooled, sizes)
         p_value[tested] = np.maximum(p_value[tested], by_shuffles)
     return columns
 
@@ -173,6 +174,22 @@ def _differences(contrast: Contrast) -> tuple[NDArray, NDArray, NDArray]:
     varies_between = np.abs(difference) > 1e-12 * np.abs(outside.mean)
     is_tested = (n_fewer > 1) & (varies_within | varies_between)
     return difference, n_inside + n_outside, is_tested
+
+
+def _permutation_p_values(null: NDArray, pooled: NDArray, sizes: NDArray) -> NDArray:
+    """Rank each size among the shuffled statistics of the genes that are unchanged.
+
+    A changed gene stays large in shuffles that resemble the classes, and would hide the
+    others. So the genes that a first pass discovers leave the pool.
+    """
+    n_reaching = count_reaching(pooled, sizes)
+    p_values = (1 + n_reaching) / (1 + len(pooled))
+    is_changed = adjust_p_values(p_values) <= FIRST_STAGE_RATE
+    if is_changed.all():
+        return p_values
+    leaving = np.sort(null[:, is_changed], axis=None)
+    n_reaching -= count_reaching(leaving, sizes)
+    return (1 + n_reaching) / (1 + len(pooled) - len(leaving))
 
 
 def _exceeds_student(sorted_null: NDArray, degrees: float) -> bool:

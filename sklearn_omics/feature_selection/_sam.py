@@ -16,6 +16,7 @@ from sklearn_omics._core.saving import saved_under
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
 from sklearn_omics.feature_selection._contrasts import (
+    FIRST_STAGE_RATE,
     Contrast,
     as_scores,
     batches,
@@ -25,7 +26,6 @@ from sklearn_omics.feature_selection._contrasts import (
 )
 
 _MIN_GENES_TO_SEARCH = 500
-_FIRST_STAGE_RATE = 0.05
 
 
 @saved_under("sklearn_omics.feature_selection")
@@ -44,8 +44,8 @@ def sam_test(
     barely vary do not lead (Tusher, Tibshirani and Chu 2001). It equals samr's. The
     q-values do not: samr's are too small when few genes differ. As there, raised and
     lowered genes have separate cuts. But a direction is opened only at the rate at
-    which ``p_adjusted`` finds a gene in it, and only the genes that ``p_adjusted`` finds
-    at 5% count as changed.
+    which ``p_adjusted`` finds a gene in it, and only the genes that it finds at 5%
+    count as changed.
 
     Parameters
     ----------
@@ -156,6 +156,7 @@ def _test(
     tested = np.flatnonzero(~np.isnan(error))
     constant = _choose_s0(s0, difference[tested], error[tested])
     statistic = difference / (error + constant)
+    tested = tested[statistic[tested].argsort()]  # Searches are quicker in order.
 
     shuffles = contrast.shuffles(n_permutations, rng)
     null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
@@ -195,7 +196,7 @@ def _count_beyond(sorted_null: NDArray, statistics: NDArray) -> NDArray:
 def _q_values(statistic: NDArray, false_share: NDArray, p_adjusted: NDArray) -> NDArray:
     """Return the lowest false discovery rate of a cut that calls each gene."""
     # The two stages of Benjamini, Krieger and Yekutieli (2006).
-    n_unchanged = max(np.count_nonzero(p_adjusted > _FIRST_STAGE_RATE), 1)
+    n_unchanged = max(np.count_nonzero(p_adjusted > FIRST_STAGE_RATE), 1)
     q_values = np.full(len(statistic), np.nan)
     for side in (statistic > 0, statistic <= 0):
         if side.any():

@@ -30,12 +30,12 @@ class GenomeTransformer(BlockTransformer):
         self._check_parameters()
         if self.positions is None:
             require_genome_order(table, type(self).__name__)
-            self.loci_ = Loci.in_given_order(table.shape[1])
+            self._loci_ = Loci.in_given_order(table.shape[1])
         else:
-            self.loci_ = Loci.find(self.positions, table.names)
+            self._loci_ = Loci.find(self.positions, table.names)
 
     def _transform(self, table: Table) -> NDArray:
-        columns = as_slice(self.loci_.features)
+        columns = as_slice(self._loci_.features)
         values = table.values.copy()
         ordered = table.values[:, columns]
         values[:, columns] = np.where(

@@ -72,5 +72,5 @@ class WaveletDenoiser(GenomeTransformer):
 
     def _transform_ordered(self, values: NDArray) -> NDArray:
         return denoise_rows(
-            values, self.loci_.by_chromosome, self.wavelet, self.n_levels
+            values, self._loci_.by_chromosome, self.wavelet, self.n_levels
         )

@@ -8,9 +8,9 @@ from scipy.stats import false_discovery_control
 from sklearn.feature_selection import f_classif
 from sksurv.util import Surv
 
-from sklearn_omics import feature_selection
+from sklearn_omics import feature_selection, preprocessing
 from tests.calibration import nulls
-from tests.calibration.judges import discoveries, power, screen
+from tests.calibration.judges import Case, Measure, discoveries, power, screen
 
 NULLS = [*nulls.SIMULATED, *nulls.REAL]
 WIDE_AND_RARE = nulls.simulated(
@@ -109,10 +109,32 @@ def among_best_five(data):
     return selector.fit(data.X, data.y).support_[0]
 
 
+def is_split(noise):
+    segmented = preprocessing.CircularBinarySegmentation().fit_transform(noise)
+    return np.ptp(segmented, axis=1) > 0
+
+
+def false_splits(kind, n_probes, draw):
+    """Judge segmentation at its default level of 1%, on 20 flat chromosomes a draw."""
+    noise = nulls.Scenario(
+        f"{n_probes} probes of {kind}", lambda rng: draw(rng, (20, n_probes))
+    )
+    measure = Measure("p <= 0.01", np.asarray, 0.02)
+    return Case("CircularBinarySegmentation", is_split, noise, [measure], 100, 5)
+
+
+def heavy_tailed(rng, shape):
+    return rng.standard_t(3, shape)
+
+
 CLASS_NULLS = [*NULLS, SMALL_CLASS, TEN_TUMOURS]
 RAISED = [raised_genes(40, 1.5), raised_genes(10, 3)]
 CYBER_T, SAM = feature_selection.cyber_t_test, feature_selection.sam_test
 CASES = [
+    false_splits("Gaussian noise", 100, nulls.gaussian),
+    false_splits("Gaussian noise", 600, nulls.gaussian),
+    false_splits("heavy-tailed noise", 100, heavy_tailed),
+    false_splits("heavy-tailed noise", 600, heavy_tailed),
     *screen("cox_score", cox, [*NULLS, ADRENAL_MUTATIONS], draws=400, quick=10),
     *screen("cox_score", cox, WIDE_AND_RARE, draws=200, quick=3),
     *power(

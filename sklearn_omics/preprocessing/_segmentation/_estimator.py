@@ -109,7 +109,7 @@ class CircularBinarySegmentation(GenomeTransformer):
             ``segment_mean``. Without positions, probes are numbered from one.
         """
         table = self._own_block(self._read(X))
-        loci = self.loci_
+        loci = self._loci_
         by_sample = self._segment(table.values[:, as_slice(loci.features)])
         first = np.concatenate([found.first_probes for found in by_sample])
         last = np.concatenate([found.last_probes for found in by_sample])
@@ -143,10 +143,10 @@ class CircularBinarySegmentation(GenomeTransformer):
             ``chromosome``, ``position`` and ``value``.
         """
         table = self._own_block(self._read(X))
-        places = self.loci_.to_frame(table.names)
+        places = self._loci_.to_frame(table.names)
         probes = pd.concat([places] * table.shape[0])
         probes.insert(0, "sample", table.samples.repeat(len(places)))
-        return probes.assign(value=table.values[:, self.loci_.features].ravel())
+        return probes.assign(value=table.values[:, self._loci_.features].ravel())
 
     def _fit(self, table: Table, y: Any) -> None:
         super()._fit(table, y)
@@ -170,7 +170,7 @@ class CircularBinarySegmentation(GenomeTransformer):
             self.alpha, self.n_permutations, self.smooth, self.undo_sd, self._seed_
         )
         return parallel_map(
-            partial(segmenter, chromosome=self.loci_.chromosome),
+            partial(segmenter, chromosome=self._loci_.chromosome),
             values,
             n_jobs=min(effective_n_jobs(self.n_jobs), len(values)),
             label="Samples",
