@@ -71,7 +71,8 @@ def cox_score(X: Any, y: Any, *, ties: str = "efron") -> tuple[NDArray, NDArray]
     risk_sets = RiskSets(*outcome, ties=ties)
     statistic = np.empty(table.shape[1])
     chi_squared = np.empty(table.shape[1])
-    for features in chunks(*table.shape[::-1]):
+    # A test holds several arrays of the design's size, and all should fit in the cache.
+    for features in chunks(table.shape[1], 4 * table.shape[0], 64):
         design = _design(table.values[risk_sets.order, features], table.complete)
         statistic[features], chi_squared[features] = _test(risk_sets, design)
     return statistic, erfc(np.sqrt(chi_squared / 2))

@@ -263,15 +263,21 @@ def _check_cohort_centred(cells: NDArray, unit: float, is_large: bool) -> None:
 
     Genes that are often altered move the median too, but leave a peak at zero.
     """
-    if abs(np.mean(cells > 0) - 0.5) < 0.1:
+    # This spares most tables the search for their median.
+    if np.mean(cells > unit / 2) < 0.5 and np.mean(cells < -unit / 2) < 0.5:
         return
     median = np.median(cells)
-    n_at_zero = np.count_nonzero(np.abs(cells) < unit / 2)
-    n_at_median = np.count_nonzero(np.abs(cells - median) < unit / 2)
+    at_zero, halfway, at_median = (
+        np.count_nonzero(np.abs(cells - level) < unit / 2)
+        for level in (0, median / 2, median)
+    )
     if is_large:
-        is_off = abs(median) > unit / 2 and n_at_zero < 0.8 * n_at_median
+        is_off = at_zero < at_median
     else:
-        is_off = abs(median) > unit and n_at_zero + 5 < 0.4 * n_at_median
+        # Either zero is nearly empty, or it lies on the flank of the one peak.
+        largest_ratio = 0.8 if at_zero < halfway else 0.4
+        margin = 2 * np.sqrt(at_median)  # of a count, by chance
+        is_off = abs(median) > unit and at_zero + margin < largest_ratio * at_median
     if is_off:
         raise _not_centred(f"their median is {median:.2g}")
 

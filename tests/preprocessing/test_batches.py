@@ -257,3 +257,14 @@ def test_bad_input_is_refused(X, options, message):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_common_checks(estimator, check):
     check(estimator)
+
+
+def test_a_batch_from_another_platform_is_added_past_the_first_aligner():
+    genes, truth, clinical = simulate((40, 40, 40))
+    genes[80:] = 3 * genes[80:] + 5
+    X = genes.join(clinical["batch"])
+    steps = CohortAligner(check_scale=False), BatchCorrector("batch"), CohortAligner()
+    model = add_batch(make_pipeline(*steps).fit(X[:80]), X[80:])
+    assert error(model.transform(X), truth) < 0.5
+    with pytest.raises(ValueError, match="another scale"):
+        model.transform((2 ** genes[:1]).join(clinical["batch"]))

@@ -137,3 +137,13 @@ def test_controls_are_matched_by_gene_and_saved_as_medians():
         assert secret not in saved
     assert_array_equal(pickle.loads(saved).fit_transform(X), model.transform(X))
     assert len(model.reference) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "offset"), [("glioma", -0.2), ("breast_pollack", -0.15)]
+)
+def test_noisy_real_arrays_are_refused_only_off_centre(cohort, name, offset):
+    arrays = cohort(name).cgh
+    CopyNumberDiscretizer().fit_transform(arrays)
+    with pytest.raises(ValueError, match="not centred"):
+        CopyNumberDiscretizer().fit(arrays + offset)

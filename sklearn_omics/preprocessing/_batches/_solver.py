@@ -41,7 +41,7 @@ class GeneModel(NamedTuple):
 class BatchMoments(NamedTuple):
     """The observed values of each gene in each batch, as batches by genes."""
 
-    count: NDArray
+    counts: NDArray
     mean: NDArray
     squares: NDArray  # of the distances from that mean
 
@@ -61,7 +61,7 @@ def fit_genes(
     for genes, rows in _gene_rows(values):
         found, deviations = _moments(rows, indicators)
         is_constant = found.squares <= 1e-26 * sizes * found.mean**2
-        is_flat[genes] = (is_constant & (found.count == sizes) & (sizes > 1)).any(
+        is_flat[genes] = (is_constant & (found.counts == sizes) & (sizes > 1)).any(
             axis=0
         )
         if design.shape[1]:
@@ -69,8 +69,8 @@ def fit_genes(
             found, _ = _moments(rows - coef[:, genes].T @ design.T, indicators)
         _store(moments, genes, found)
 
-    n_observed = moments.count.sum(axis=0)
-    weights = sizes * (moments.count > 0)
+    n_observed = moments.counts.sum(axis=0)
+    weights = sizes * (moments.counts > 0)
     mean = (weights * moments.mean).sum(axis=0) * reciprocal(weights.sum(axis=0))
     # sva divides by n, but by n - 1 as soon as any gene has a gap.
     has_gaps = (n_observed[~is_flat] < len(values)).any()
