@@ -242,7 +242,7 @@ class CopyNumberDiscretizer(BlockTransformer):
         if is_genome:
             _check_samples_centred(row_medians(some), table.samples, unit)
         if is_cohort or is_training:
-            _check_cohort_centred(cells, unit, is_genome and is_cohort)
+            _check_cohort_centred(some, unit, is_genome and is_cohort)
 
 
 def _check_samples_centred(medians: NDArray, samples: pd.Index, unit: float) -> None:
@@ -258,26 +258,26 @@ def _check_samples_centred(medians: NDArray, samples: pd.Index, unit: float) -> 
         )
 
 
-def _check_cohort_centred(cells: NDArray, unit: float, is_large: bool) -> None:
+def _check_cohort_centred(values: NDArray, unit: float, is_large: bool) -> None:
     """Refuse values that pile up at their median, and not at zero.
 
-    Genes that are often altered move the median too, but leave a peak at zero.
+    A few genes that are often altered move the median too, but leave a peak at zero,
+    and some samples without the alteration.
     """
-    # This spares most tables the search for their median.
+    cells = values[~np.isnan(values)]
     if np.mean(cells > unit / 2) < 0.5 and np.mean(cells < -unit / 2) < 0.5:
         return
     median = np.median(cells)
-    at_zero, halfway, at_median = (
-        np.count_nonzero(np.abs(cells - level) < unit / 2)
-        for level in (0, median / 2, median)
-    )
+    at_zero = np.count_nonzero(np.abs(cells) < unit / 2)
+    at_median = np.count_nonzero(np.abs(cells - median) < unit / 2)
     if is_large:
         is_off = at_zero < at_median
     else:
-        # Either zero is nearly empty, or it lies on the flank of the one peak.
-        largest_ratio = 0.8 if at_zero < halfway else 0.4
-        margin = 2 * np.sqrt(at_median)  # of a count, by chance
-        is_off = abs(median) > unit and at_zero + margin < largest_ratio * at_median
+        chance = 2 * np.sqrt(at_median)
+        lacks_peak = at_zero + chance < 0.4 * at_median
+        offsets = np.sign(median) * row_medians(values)
+        all_follow = len(values) >= _MIN_SAMPLES and np.mean(offsets < unit / 2) < 0.05
+        is_off = abs(median) > unit and (lacks_peak or all_follow)
     if is_off:
         raise _not_centred(f"their median is {median:.2g}")
 
