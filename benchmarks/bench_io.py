@@ -111,8 +111,8 @@ def downloads():
             file.write_text(text)
 
         def bare():
-            for file in files:
-                pd.read_csv(file, sep="\t", header=None)
+            # The tables are kept, as ours is: fresh memory is a third of the cost.
+            return [pd.read_csv(file, sep="\t", header=None) for file in files]
 
         yield from against_bare_calls(
             "500 files of 60,000 counts", lambda: read_counts(folder), bare

@@ -37,7 +37,7 @@ from sklearn_omics.io._matrix_header import read_header
 from sklearn_omics.io._source import UNIT, FilePath, Row, Source
 from sklearn_omics.io._values import NumberReader
 
-_BYTES_PER_BATCH = 2**21
+_BYTES_PER_BATCH = 2**20
 
 
 class _Side(NamedTuple):
