@@ -227,7 +227,8 @@ def _check_first_row(
         if plain_name(cell) in ("patientid", "sampleid", "bcrpatientbarcode"):
             raise grid.source.error(
                 f"this row starts with {cell!r}, as a header does. Make it the header "
-                "with header=, or count it with n_header_rows=.",
+                "with header=, count it with n_header_rows=, or pass samples='columns' "
+                "if the ids run along it.",
                 line,
             )
     tops = [cells[0] for cells in columns]

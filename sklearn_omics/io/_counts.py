@@ -158,7 +158,8 @@ class _CountFile:
         decimal: str | None,
     ) -> None:
         self.source = source
-        self.grid = grid = _count_grid(source, header)
+        grid = _count_grid(source, header)
+        self.grid = grid
         id_place = 0 if index is None else grid.position(index, "index")
         value_place = _value_place(grid, column, id_place)
         self.heading = grid.names[value_place]
