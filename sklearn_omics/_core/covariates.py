@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -63,15 +64,27 @@ def ask_about_doubtful_blocks(table: Table, declared: NDArray, setting: str) -> 
         )
 
 
-def declared_covariates(model: Any, names: NDArray) -> NDArray[np.intp]:
-    """Return the positions in `names` of what any step of a fitted model declares."""
-    declared = set()
+def declared_covariates(
+    model: Any, names: NDArray, *, require_traced: bool = False
+) -> NDArray[np.intp]:
+    """Return the positions in `names` of what any step of a fitted model declares.
+
+    With `require_traced`, refuse a covariate whose name an earlier step has lost.
+    """
+    known = set(names.tolist())
+    sources = set()
     for visit in walk(model):
         columns = covariates_of(visit.step)
-        if len(columns):
-            declared.update(visit.input_names()[columns].tolist())
-    known = set(names.tolist())
-    sources = {_source_of(name, known) for name in declared}
+        declared = visit.input_names()[columns].tolist() if len(columns) else []
+        for name in (_source_of(name, known) for name in declared):
+            if require_traced and name not in known and re.fullmatch(r"x\d+", name):
+                raise ValueError(
+                    f"{type(visit.step).__name__} declares covariates by position, "
+                    "after a step that does not name its output, so they cannot be "
+                    "told from measurements. Name them with CohortAligner's "
+                    "covariates=."
+                )
+            sources.add(name)
     return np.flatnonzero(pd.Index(names, dtype=object).isin(sources))
 
 

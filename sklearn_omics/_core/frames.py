@@ -68,7 +68,9 @@ def read_frame(frame: pd.DataFrame, names: NDArray) -> Matrix:
     if original is not None:
         return Matrix(original, levels, borrowed=True)
     # Keeping the widest piece's order in memory makes its copy several times quicker.
-    values = np.empty_like(widest, _storage_dtype(pieces, kinds), shape=frame.shape)
+    values: NDArray = np.empty_like(
+        widest, _storage_dtype(pieces, kinds), shape=frame.shape
+    )
     for columns, cells in pieces:
         values[:, as_slice(columns)] = cells
     return Matrix(values, levels, borrowed=False)

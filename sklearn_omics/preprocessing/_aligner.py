@@ -303,7 +303,9 @@ def adapt_to_cohort(model: Any, reference: Any) -> Any:
             "first step is CohortAligner()."
         )
     table = aligner._match(reference)
-    covariates = declared_covariates(adapted, table.names)
+    covariates = declared_covariates(
+        adapted, table.names, require_traced=aligner.covariates is None
+    )
     _ask_unless_declared(aligner, table, covariates)
     aligner.covariate_columns_ = covariates
     aligner.reference_ = platform_moments(

@@ -86,6 +86,16 @@ def test_adapting_never_rescales_a_declared_covariate(data, name):
     assert np.abs(model.predict(older(X)) - model.predict(X)).min() > 1e-7
 
 
+def test_a_covariate_whose_name_was_lost_is_asked_for(data):
+    X, y = data[0][["expr:gene0", AGE]], data[1]
+    later = [FunctionTransformer(np.asarray), CoxRegression(1, unpenalized=[1])]
+    with pytest.raises(ValueError, match=r"by position.*covariates="):
+        adapt_to_cohort(make_pipeline(CohortAligner(), *later).fit(X, y), older(X))
+    model = make_pipeline(CohortAligner(covariates=AGE), *later).fit(X, y)
+    adapted = adapt_to_cohort(model, older(X))
+    assert_allclose(adapted.predict(older(X)), model.predict(older(X)), atol=1e-9)
+
+
 def test_adapting_leaves_the_strata(data):
     X, y = data
     model = make_pipeline(CohortAligner(), CoxRegression(5, strata=SEX)).fit(X, y)
