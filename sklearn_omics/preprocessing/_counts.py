@@ -51,6 +51,8 @@ class LogCPM(BlockTransformer):
     profile_ : ndarray of shape (n_features_in_block,)
         With ``"median_ratio"``, the geometric mean share of each gene that is never
         zero in training.
+    block_columns_ : ndarray of int
+        The positions of the columns that are transformed.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -49,6 +49,8 @@ class FoldChangeDiscretizer(BlockTransformer):
     ----------
     reference_ : ndarray of shape (n_features_in_block,)
         Each gene's reference level.
+    block_columns_ : ndarray of int
+        The positions of the columns that are transformed.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -172,6 +174,8 @@ class CopyNumberDiscretizer(BlockTransformer):
     ----------
     thresholds_ : ndarray
         The cuts, increasing.
+    block_columns_ : ndarray of int
+        The positions of the columns that are transformed.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -37,6 +37,8 @@ class WaveletDenoiser(GenomeTransformer):
 
     Attributes
     ----------
+    block_columns_ : ndarray of int
+        The positions of the columns that are transformed.
     n_features_in_ : int
         Number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
