@@ -58,9 +58,12 @@ def logrank_test(
     [1.0, 3.3]
     """
     check_number(confidence_level, "confidence_level", 0, 1, closed=False)
-    inflation = variance_inflation(groups, cross_validated)
     outcome, labels = groups_by_patient(y, groups)
     codes, names = pd.factorize(labels, sort=True)
+    inflation = variance_inflation(groups, cross_validated)
+    if len(names) == 2:
+        # One cut keeps at most 2 / pi of a risk's variance, and so of the excess.
+        inflation = 1 + (inflation - 1) * 2 / np.pi
     statistic, freedom = _logrank(outcome, codes)
     coef, error = _log_hazard_ratios(outcome, codes)
     margin = ndtri((1 + confidence_level) / 2) * np.sqrt(inflation) * error

@@ -9,11 +9,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sksurv.util import Surv
 
-from sklearn_omics import MultipleFactorAnalysis, metrics, model_selection, survival
+from sklearn_omics import (
+    MultipleFactorAnalysis,
+    feature_selection,
+    metrics,
+    model_selection,
+    survival,
+)
 from tests.calibration import nulls
 from tests.calibration.judges import coverage, power, rejections
 
 FACTORS = make_pipeline(MultipleFactorAnalysis(5), survival.CoxRegression(1))
+SELECTING = make_pipeline(
+    feature_selection.SelectFeatures(feature_selection.cox_score, k=5),
+    survival.CoxRegression(1),
+)
 RIDGE = survival.BlockRidgeCox()
 LOGISTIC = make_pipeline(MultipleFactorAnalysis(3), LogisticRegression())
 LIVER = nulls.shuffled("liver_tcga", ["expression", "copy_number"], width=60)
@@ -208,6 +218,12 @@ CASES = [
     *rejections(
         "log-rank test of block ridge's cross-validated risks",
         lambda s: logrank(s.y, held_out(RIDGE, s))["p_value"],
+        nulls.GAUSSIAN,
+        quick=0,
+    ),
+    *rejections(
+        "log-rank test of cross-validated risks after selection",
+        lambda s: logrank(s.y, held_out(SELECTING, s))["p_value"],
         nulls.GAUSSIAN,
         quick=0,
     ),

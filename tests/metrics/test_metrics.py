@@ -162,7 +162,7 @@ def test_cross_validated_risks_are_recognised_after_sorting_and_cutting(
     risk = cross_val_risk(CoxRegression(), as_input(study.factors), study.y)
     fixed = np.array(risk)
     tests = [metrics.logrank_test(study.y, one > 0.5) for one in (risk, fixed)]
-    assert_allclose(2 * tests[0]["statistic"], tests[1]["statistic"])
+    assert_allclose((1 + 2 / np.pi) * tests[0]["statistic"], tests[1]["statistic"])
     wide, narrow = (
         metrics.bootstrap_interval(
             metrics.concordance_index, study.y, one, n_resamples=50, random_state=0

@@ -164,7 +164,7 @@ def test_cross_validated_risks_get_a_stricter_test_and_wider_intervals(patients)
         KaplanMeierDisplay.from_predictions(y, risk.sort_values()),
         KaplanMeierDisplay.from_groups(y, pd.qcut(risk, 2)),
     ):
-        assert_allclose(display.p_value, chi2.sf(statistic / 2, 1))
+        assert_allclose(display.p_value, chi2.sf(statistic / (1 + 2 / np.pi), 1))
         wide, narrow = (
             np.log(each.hazard_ratios.iloc[1, 1:]).diff().iloc[-1]
             for each in (display, fixed)
