@@ -39,6 +39,8 @@ from sklearn_omics.feature_selection._scores import cox_score, variance_score
 from sklearn_omics.feature_selection._selector import Selector
 
 _DEFAULT_K = 10
+_MAX_BLOCKS = 20
+_MAX_CLINICAL_WIDTH = 20
 # These deal with gaps and with a patient's several samples themselves.
 _OUR_SCORES = (cox_score, cyber_t_score, sam_score, variance_score)
 
@@ -152,7 +154,7 @@ class SelectFeatures(CovariatesMixin, Selector):
         if self.block is None:
             covariates = covariate_columns(table, self.covariates)
             if self.covariates is None:
-                _ask_about_mixed_blocks(table, covariates)
+                _ask_about_clinical_blocks(table, covariates)
             return covariates
         # Whoever names a clinical block in block= means to select within it.
         by_name = covariate_columns(table, ask=None)
@@ -172,7 +174,7 @@ class SelectFeatures(CovariatesMixin, Selector):
         ) in _OUR_SCORES:
             result = function(table, y)
         else:
-            values, outcome = _one_row_a_patient(table, y)
+            values, outcome = _average_repeats(table, y)
             filled = np.where(np.isnan(values), moments.mean[varying], values)
             result = function(filled, outcome)
         if isinstance(result, tuple):
@@ -207,22 +209,29 @@ class SelectFeatures(CovariatesMixin, Selector):
         check_option(self.adjust, "adjust", (None, "fdr"))
 
 
-def _ask_about_mixed_blocks(table: Table, covariates: NDArray) -> None:
-    """Refuse to thin out a block that looks clinical, by its text beside numbers."""
-    if not table.levels:
+def _ask_about_clinical_blocks(table: Table, covariates: NDArray) -> None:
+    """Refuse to thin out a block that looks clinical, since later steps cannot tell."""
+    blocks = prefix_blocks(table.columns)
+    # Very many prefixes are part of the features' own names, as in TP53:R175H.
+    if not 1 < len(blocks) <= _MAX_BLOCKS:
         return
-    for name, positions in prefix_blocks(table.columns).items():
-        is_numeric = table.is_numeric[np.setdiff1d(positions, covariates)]
-        if is_numeric.any() and not is_numeric.all():
+    is_numeric = table.is_numeric
+    for name, positions in blocks.items():
+        numbers = positions[is_numeric[positions]]
+        if not len(numbers) or numbers[0] in covariates:
+            continue
+        has_text = len(numbers) < len(positions)
+        is_narrow = len(positions) <= min(_MAX_CLINICAL_WIDTH, table.shape[1] / 20)
+        if has_text or is_narrow:
             raise ValueError(
-                f"Block '{name}' has text beside numbers such as "
-                f"{preview(table.names[positions[is_numeric]][:2])}, so it may hold "
-                f"covariates. Pass covariates='{name}' to keep it whole, or "
-                "covariates=[] to select among its numbers too."
+                f"Block '{name}' may hold covariates, such as "
+                f"{preview(table.names[numbers[:2]])}, which selection would drop. "
+                f"Pass covariates='{name}' to keep it whole, or covariates=[] to "
+                "select among its features too."
             )
 
 
-def _one_row_a_patient(table: Table, y: Any) -> tuple[NDArray, Any]:
+def _average_repeats(table: Table, y: Any) -> tuple[NDArray, Any]:
     """Average the samples that share both their patient and their outcome."""
     patient = patient_codes(table)
     if y is None or not has_repeats(patient):

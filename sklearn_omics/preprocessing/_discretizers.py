@@ -275,13 +275,13 @@ def _check_cohort_centred(values: NDArray, unit: float, is_large: bool) -> None:
     at_zero = np.count_nonzero(np.abs(cells) < unit / 2)
     at_median = np.count_nonzero(np.abs(cells - median) < unit / 2)
     if is_large:
-        is_off = at_zero < at_median
+        is_off = bool(at_zero < at_median)
     else:
         chance = 2 * np.sqrt(at_median)
         lacks_peak = at_zero + chance < 0.4 * at_median
         offsets = np.sign(median) * row_medians(values)
         all_follow = len(values) >= _MIN_SAMPLES and np.mean(offsets < unit / 2) < 0.05
-        is_off = abs(median) > unit and (lacks_peak or all_follow)
+        is_off = bool(abs(median) > unit and (lacks_peak or all_follow))
     if is_off:
         raise _not_centred(f"their median is {median:.2g}")
 

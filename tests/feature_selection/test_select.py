@@ -130,8 +130,11 @@ def test_covariates_are_neither_scored_nor_dropped():
     assert np.isnan(selector.scores_[selector.get_covariate_columns()]).all()
 
     X = data.X.rename(columns=lambda name: name.replace("clin:", "patient:"))
-    with pytest.raises(ValueError, match="covariates='patient'"):
-        SelectFeatures(cox_score, k=3).fit(X, data.y)
+    for undeclared in (X, X.drop(columns="patient:stage")):
+        with pytest.raises(ValueError, match="covariates='patient'"):
+            SelectFeatures(cox_score, k=3).fit(undeclared, data.y)
+    competing = SelectFeatures(cox_score, k=3, covariates=[]).fit(undeclared, data.y)
+    assert competing.support_.sum() == 3
     declared = SelectFeatures(cox_score, k=3, covariates="patient").fit(X, data.y)
     assert declared.transform(X).columns[3:].tolist() == X.columns[-2:].tolist()
 
