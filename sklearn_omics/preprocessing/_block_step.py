@@ -44,7 +44,7 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
         """
         table = self._read_training(X, y, min_samples=1)
         self.block_columns_ = one_block(self.block, table, type(self).__name__)
-        self._fit(self._own_block(table), y)
+        self._fit(self._take_block(table), y)
         return self
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
@@ -61,7 +61,7 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
             A DataFrame if `X` is one.
         """
         table = self._read(X)
-        transformed = self._transform(self._own_block(table))
+        transformed = self._transform(self._take_block(table))
         if len(self.block_columns_) == table.shape[1]:
             return table.with_values(transformed).to_output()
         values = table.values.astype(np.result_type(table.values, transformed))
@@ -83,7 +83,7 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
         """
         return self._input_names(input_features)
 
-    def _own_block(self, table: Table) -> Table:
+    def _take_block(self, table: Table) -> Table:
         block = table.take(self.block_columns_)
         block.require_numeric(type(self).__name__)
         return block

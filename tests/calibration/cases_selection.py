@@ -135,7 +135,8 @@ CASES = [
     false_splits("Gaussian noise", 600, nulls.gaussian),
     false_splits("heavy-tailed noise", 100, heavy_tailed),
     false_splits("heavy-tailed noise", 600, heavy_tailed),
-    *screen("cox_score", cox, [*NULLS, ADRENAL_MUTATIONS], draws=400, quick=10),
+    *screen("cox_score", cox, nulls.SIMULATED, draws=400, quick=5),
+    *screen("cox_score", cox, [*nulls.REAL, ADRENAL_MUTATIONS], draws=400, quick=3),
     *screen("cox_score", cox, WIDE_AND_RARE, draws=200, quick=3),
     *power(
         "cox_score at p < 0.001",

@@ -110,7 +110,7 @@ class CircularBinarySegmentation(GenomeTransformer):
             ``sample``, ``chromosome``, ``start``, ``end``, ``n_probes`` and
             ``segment_mean``. Without positions, probes are numbered from one.
         """
-        table = self._own_block(self._read(X))
+        table = self._take_block(self._read(X))
         loci = self._loci_
         by_sample = self._segment(table.values[:, as_slice(loci.features)])
         first = np.concatenate([found.first_probes for found in by_sample])
@@ -144,7 +144,7 @@ class CircularBinarySegmentation(GenomeTransformer):
             One row for each sample and located probe, indexed by probe: ``sample``,
             ``chromosome``, ``position`` and ``value``.
         """
-        table = self._own_block(self._read(X))
+        table = self._take_block(self._read(X))
         places = self._loci_.to_frame(table.names)
         probes = pd.concat([places] * table.shape[0])
         probes.insert(0, "sample", table.samples.repeat(len(places)))
