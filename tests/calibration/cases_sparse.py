@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_omics import SparseFactorModel, datasets
 from tests.calibration import nulls
-from tests.calibration.judges import coverage, discoveries, power
+from tests.calibration.judges import coverage, discoveries, null_share, power
 from tests.decomposition.recovery import match
 
 
@@ -47,6 +47,10 @@ def any_factor(study):
     return SparseFactorModel().fit(study.X).n_components_ > 0
 
 
+def variance_explained(study):
+    return SparseFactorModel().fit(study.X).explained_variance_ratio_.sum()
+
+
 def active_in(block):
     """Say whether a factor of the other blocks is called active in a shuffled one."""
 
@@ -82,6 +86,14 @@ CASES = [
         ],
         draws=50,
         quick=1,
+    ),
+    *null_share(
+        "sparse model, explained_variance_ratio_",
+        variance_explained,
+        [nulls.SMALL, nulls.SKEWED, nulls.ABSENT],
+        at_most=0.01,
+        draws=100,
+        quick=3,
     ),
     *coverage(
         "sparse loadings, variational",

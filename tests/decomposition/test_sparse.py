@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -200,7 +201,9 @@ def test_sampled_intervals_cover_the_loadings():
     ]
     assert model.diagnostics_["r_hat"].max() < 1.1
     again = SparseFactorModel(solver="gibbs", n_draws=200, random_state=0, n_jobs=2)
-    assert_allclose(again.fit(data.X).components_, model.components_, atol=1e-5)
+    with joblib.parallel_config(backend="threading"):
+        again.fit(data.X)
+    assert_allclose(again.components_, model.components_, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

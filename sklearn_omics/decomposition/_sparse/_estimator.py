@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_omics._core.blocks import covered
+from sklearn_omics._core.blocks import covered, resolve_blocks
 from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.gene_names import gene_columns
 from sklearn_omics._core.linalg import Standardized, reciprocal
@@ -214,6 +214,12 @@ class SparseFactorModel(FittedSparseFactors):
         table = super()._read_training(X, y, min_samples=min_samples)
         return with_declared_classes(self.design, table)
 
+    def _columns_to_use(self, table: Table) -> NDArray | None:
+        if self.blocks is None:
+            return None
+        design = design_columns(self.design, table)
+        return np.union1d(covered(resolve_blocks(self.blocks, table)), design)
+
     def _fit(self, table: Table) -> None:
         self._learn_design(table)
         varying = self._learn_blocks(table)
@@ -246,13 +252,11 @@ class SparseFactorModel(FittedSparseFactors):
 
     def _learn_design(self, table: Table) -> None:
         columns = design_columns(self.design, table)
-        self._learn_covariates(table, columns)
+        # Those of a block named as covariates are known already.
+        named = [summary.column for summary in self._covariates_]
+        self._learn_covariates(table, sorted({*named, *columns.tolist()}))
         self._design_columns_ = columns
         self._design_encoding_ = CovariateEncoding.learn(table.named().take(columns))
-        # Any other text is outside the model, and is not kept.
-        self.levels_ = {
-            column: table.levels[column] for column in table.levels if column in columns
-        }
 
     def _learn_blocks(self, table: Table) -> list[NDArray]:
         """Name the blocks and their likelihoods; return the columns that vary."""

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import Blocks, covered, uncovered
-from sklearn_omics._core.categories import CovariateEncoding, match_levels
+from sklearn_omics._core.blocks import Blocks, uncovered
+from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.hooks import Components, CovariatesMixin, LinearForm
 from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics._core.linear import form_of_covariates
@@ -213,11 +213,6 @@ class FittedSparseFactors(CovariatesMixin, ImputingDecomposition, LinearDecompos
 
     def _members(self) -> NDArray:
         return self.inclusion_probability_ > _MEMBER_PROBABILITY
-
-    def _match_levels(self, table: Table) -> Table:
-        used = np.append(covered(self.blocks_), self._design_columns_)
-        unused = {key: found for key, found in table.levels.items() if key not in used}
-        return match_levels(table, self.levels_ | unused)
 
     def _design_terms(self, table: Table) -> NDArray:
         covariates = table.named().take(self._design_columns_)
