@@ -30,7 +30,7 @@ X = data.expression
 positions = data.positions
 clinical = data.clinical[["age", "pam50", "tp53", "histology", "os_days", "os_event"]]
 endpoints = {"death": ("os_days", "os_event")}
-model = SparseFactorModel(max_components=60).fit(X)
+model = SparseFactorModel().fit(X)
 
 # %%
 # One call gives a row for each factor. Stability says which rows to believe.
