@@ -51,14 +51,17 @@ def outcome_kind(y: Any, X: Any = None) -> Literal["survival", "classes"]:
 
 def as_classes(y: Any, X: Any = None, *, min_classes: int = 2) -> Classes:
     """Validate class labels, and match them to the samples of `X` by id."""
-    labels = values_for(y, y if X is None else X, "y")
-    if labels.isna().any():
+    is_plain = isinstance(y, np.ndarray) and y.ndim == 1 and X is None
+    labels = y if is_plain else values_for(y, y if X is None else X, "y")
+    # A resampling loop brings plain arrays by the thousand, so they skip the matching.
+    values = labels if is_plain else labels.astype(object).infer_objects()
+    codes, names = pd.factorize(values, sort=True)
+    if (codes < 0).any():
         raise ValueError(
-            f"Sample(s) {preview(labels.index[labels.isna()])} have no class in y. "
-            "Give them one, or drop them from X."
+            f"Sample(s) {preview(pd.Series(labels).index[codes < 0])} have no class in "
+            "y. Give them one, or drop them from X."
         )
-    codes, names = pd.factorize(labels.astype(object).infer_objects(), sort=True)
-    names = np.asarray(names)
+    names = np.array(names.tolist()) if is_plain else np.asarray(names)
     if _are_measurements(names, len(codes)):
         raise ValueError(
             f"y holds continuous values, such as {preview(names[:3])}, and not "
@@ -82,8 +85,16 @@ def _are_measurements(names: NDArray, n_samples: int) -> bool:
 def match_scores(y: Any, scores: Any) -> tuple[Classes, NDArray]:
     """Validate class labels, and line scores up with `Classes.indicators`, by id."""
     classes = as_classes(y, min_classes=1)
-    table = predictions_for(scores, y, "risk")
     names = classes.names
+    n_columns = 1 if len(names) <= 2 else len(names)
+    is_lined_up = (
+        isinstance(scores, np.ndarray)
+        and len(scores) == len(classes.codes)
+        and scores.size == n_columns * len(scores)
+    )
+    if is_lined_up:
+        return classes, np.asarray(scores, dtype=np.float64).reshape(-1, n_columns)
+    table = predictions_for(scores, y, "risk")
     if table.shape[1] == 1 and len(names) <= 2:
         return classes, table.to_numpy(np.float64)
     headings = as_text(table.columns)

@@ -169,7 +169,7 @@ def test_cross_validated_risks_get_a_stricter_test_and_wider_intervals(patients)
             np.log(each.hazard_ratios.iloc[1, 1:]).diff().iloc[-1]
             for each in (display, fixed)
         )
-        assert_allclose(wide, np.sqrt(2) * narrow)
+        assert_allclose(wide, np.sqrt(1 + 2 / np.pi) * narrow)
         assert not (display.curves["ci_low"] > fixed.curves["ci_low"]).any()
         assert (display.curves["ci_low"] < fixed.curves["ci_low"]).mean() > 0.9
         assert "cross-validation" in display.ax_.get_legend().get_title().get_text()
