@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,9 @@ from sklearn_omics._core.table import Table, as_pandas
 
 # Any column of whole numbers can overlap integer ids by chance, so its name must agree.
 _NAME_OF_IDS = re.compile(
-    r"(^|[\W_])(ids?|index|barcode)$|unnamed: 0|^(level_0|pid|)$"
-    r"|^(patient|sample|case|subject|donor|participant)s?[\W_]?(id|no|nr|number|name)?$",
+    r"(^|[\W_])(ids?|index|barcode)$|unnamed: 0|^(level_0|pid|mrn|)$"
+    r"|^(patient|sample|case|subject|donor|participant)s?"
+    r"[\W_]?(id|no|nr|number|name|code)?$",
     re.IGNORECASE,
 )
 # Ids stand first in a table of measurements, whose other columns are not searched.
@@ -51,8 +53,7 @@ def is_numbered_beside(labels: pd.Index, other: pd.Index) -> bool:
     """
     if labels.dtype.kind != "i" or not _are_row_numbers(labels.sort_values()):
         return False
-    may_be_numbers = other.dtype.kind == "i" and other.name is None
-    if may_be_numbers and (
+    if _is_numbered(other) and (
         _are_row_numbers(other.sort_values()) or other.isin(labels).all()
     ):
         return False
@@ -158,7 +159,7 @@ def index_by_ids(
 ) -> pd.DataFrame:
     """Move the column that holds `ids` into the index, unless the index has them."""
     ids_text = as_text(ids).unique()
-    index_is_meant = frame.index.dtype.kind != "i" or frame.index.name is not None
+    index_is_meant = not _is_numbered(frame.index)
     if index_is_meant and as_text(frame.index).isin(ids_text).any():
         return frame
     are_numbers = all(name.isdigit() for name in ids_text)
@@ -175,11 +176,15 @@ def index_by_ids(
             n_held[name] = n_shared
     best = [name for name in n_held if n_held[name] == max(n_held.values())]
     if not best:
+        if are_numbers and not index_is_meant:
+            _refuse_rival_of_index(frame, ids, label, spare)
         return frame
     if ids.name in best:
         best = [ids.name]
-    chosen = frame[best[0]].astype(str)
-    if not all(frame[name].astype(str).equals(chosen) for name in best[1:]):
+    # Archives repeat the id in one column an assay, empty for the samples without it.
+    held = frame[best].astype(str)
+    held = held[held.isin(ids_text).any(axis=1)]
+    if (held.nunique(axis=1, dropna=False) > 1).any():
         raise ValueError(
             f"Columns {preview(best)} of {label} all hold sample ids, in different "
             "orders. Say which one is meant, with set_index."
@@ -191,7 +196,7 @@ def index_by_shared_ids(
     frame: pd.DataFrame, other: pd.DataFrame, label: str, *, spare: Collection = ()
 ) -> pd.DataFrame:
     """Move into the index the ids that `other` has too, in its index or a column."""
-    if frame.index.dtype.kind != "i" or frame.index.name is not None:
+    if not _is_numbered(frame.index):
         return frame
     candidates = [other.index] if has_ids(other) else []
     for name, column in _possible_id_columns(other, None, spare).items():
@@ -204,12 +209,39 @@ def index_by_shared_ids(
     return frame
 
 
+def check_row_numbers(
+    tables: dict[str, pd.DataFrame], *, spare: Collection = ()
+) -> None:
+    """Refuse to pair two tables by their row numbers where their columns object.
+
+    It is for tables between which `index_by_shared_ids` has found no shared ids.
+    """
+    if not all(_is_numbered(frame.index) for frame in tables.values()):
+        return
+    with_ids = {}
+    for label, frame in tables.items():
+        name = _own_id_column(frame, spare)
+        if name is not None:
+            with_ids[label] = frame.set_index(name)
+    if len(with_ids) == 2:
+        cause = explain_mismatch(with_ids)
+        raise ValueError(f"The ids of {' and '.join(tables)} do not match: {cause}")
+    if _are_cut_from_one_table(tables, spare):
+        return
+    for label, other in permutations(tables):
+        numbers = tables[label].index
+        if other in with_ids and _are_row_numbers(numbers.sort_values()):
+            ids = with_ids[other].index
+            if not as_text(ids).isin(as_text(numbers)).any():
+                raise only_row_numbers(label, ids)
+
+
 def index_by_unused_ids(X: Any, features: Collection | None) -> Any:
     """Move into the index a column of ids that a model would drop as no feature."""
     frame = X if isinstance(X, np.ndarray | Table) else as_pandas(X)
     if not isinstance(frame, pd.DataFrame) or features is None:
         return frame
-    if frame.index.dtype.kind != "i" or frame.index.name is not None:
+    if not _is_numbered(frame.index):
         return frame
     for name, column in _possible_id_columns(frame.iloc[:, :5], None, features).items():
         is_text_of_ids = column.dtype.kind not in "iuf" and column.nunique() > 10
@@ -219,9 +251,63 @@ def index_by_unused_ids(X: Any, features: Collection | None) -> Any:
 
 
 def _are_row_numbers(labels: pd.Index) -> bool:
-    if labels.name is not None or labels.dtype.kind != "i":
+    return _is_numbered(labels) and labels.equals(pd.RangeIndex(len(labels)))
+
+
+def _is_numbered(labels: pd.Index) -> bool:
+    """Say whether labels can be row numbers, which filtering may have thinned."""
+    return labels.name is None and labels.dtype.kind == "i"
+
+
+def _own_id_column(frame: pd.DataFrame, spare: Collection) -> Any:
+    """Name a column that holds ids by its own look: its name, or its distinct text."""
+    for name, column in _possible_id_columns(frame, None, spare).items():
+        n_distinct = column.nunique()
+        if _is_named_as_ids(name, None):
+            if column.dtype.kind != "f" and n_distinct > max(len(column) / 3, 1):
+                return name
+        elif name == frame.columns[0] and n_distinct == len(column) > 10:
+            return name
+    return None
+
+
+def _are_cut_from_one_table(tables: dict[str, pd.DataFrame], spare: Collection) -> bool:
+    """Say whether a shared column agrees row by row; refuse one in another order."""
+    first, second = (frame.iloc[:, :_MAX_COLUMNS_SEARCHED] for frame in tables.values())
+    if not all(f.index.is_unique and f.columns.is_unique for f in (first, second)):
         return False
-    return labels.equals(pd.RangeIndex(len(labels)))
+    first, second = first.align(second, join="inner")
+    for name, column in first.items():
+        twin = second[name]
+        if column.nunique() > 1 and column.equals(twin):
+            return True
+        may_be_ids = column.dtype.kind != "f" and column.is_unique and twin.is_unique
+        if may_be_ids and name not in spare and column.isin(twin).mean() > 0.5:
+            raise ValueError(
+                f"Column '{name}' has the same values in {' and '.join(tables)}, but "
+                "in another order, so the rows cannot be paired by position. If it "
+                f"holds the ids, use set_index({name!r}) on both."
+            )
+    return False
+
+
+def _refuse_rival_of_index(
+    frame: pd.DataFrame, ids: pd.Index, label: str, spare: Collection
+) -> None:
+    """Ask where numbered ids are, if a column holds as many of them as the index."""
+    if _are_row_numbers(ids.sort_values()) or frame.index.equals(ids):
+        return
+    ids_text = as_text(ids)
+    n_in_index = max(ids_text.isin(as_text(frame.index)).sum(), len(frame) / 2)
+    for name, column in frame.iloc[:, :5].items():
+        if column.dtype.kind not in "iu" or name in spare or not column.is_unique:
+            continue
+        n_held = ids_text.isin(as_text(pd.Index(column))).sum()
+        if n_held >= n_in_index and not np.array_equal(column, frame.index):
+            raise ValueError(
+                f"Both the index of {label} and its column '{name}' could hold the "
+                f"sample ids. Say which, with set_index({name!r}) or rename_axis('id')."
+            )
 
 
 def _is_named_as_ids(name: Any, index_name: Any) -> bool:
@@ -249,6 +335,11 @@ def _match(
     table: Any, X: Any, label: str, reference: str, spare: Collection
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return the table's row for each sample, and whether it had one."""
+    if isinstance(table, str):
+        raise TypeError(
+            f"{label} takes the values themselves, one a sample, and not the name of "
+            f"a column. Pass the column, as in clinical[{table!r}]."
+        )
     table = as_pandas(table)
     if isinstance(table, Mapping) and not any(map(np.ndim, table.values())):
         table = pd.Series(table)
@@ -288,7 +379,7 @@ def _refuse_ids_among_features(X: Any, ids: pd.Index) -> None:
     frame = X if isinstance(X, np.ndarray | Table) else as_pandas(X)
     if not isinstance(frame, pd.DataFrame) or _are_row_numbers(ids):
         return
-    if frame.index.dtype.kind == "i" and frame.index.name is None:
+    if _is_numbered(frame.index):
         name = index_by_ids(frame, ids, "X").index.name
         if name is not None:
             raise ValueError(

@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn_omics._core.blocks import split_name
 from sklearn_omics._core.ids import (
     as_text,
+    check_row_numbers,
     has_ids,
     index_by_shared_ids,
     is_numbered_beside,
@@ -125,6 +126,8 @@ def _with_ids(frames: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     for name, other in permutations(frames, 2):
         label = f"block '{name}'"
         frames[name] = index_by_shared_ids(frames[name], frames[other], label)
+    for pair in combinations(frames, 2):
+        check_row_numbers({f"block '{name}'": frames[name] for name in pair})
     for name, other in permutations(frames, 2):
         if is_numbered_beside(frames[name].index, frames[other].index):
             raise only_row_numbers(f"Block '{name}'", frames[other].index)

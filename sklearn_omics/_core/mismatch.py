@@ -80,7 +80,7 @@ def _likely_cause(tables: dict[str, pd.DataFrame]) -> str:
             "rows, so pass its .T."
         )
     for label, other in pairs:
-        ids = tables[other].index.astype(str)
+        ids = list(map(str, tables[other].index))
         for name, column in tables[label].iloc[:, :20].items():
             if column.dtype.kind != "f" and column.astype(str).isin(ids).mean() > 0.5:
                 return f"The ids of {label} are in a column: use set_index({name!r})."
@@ -99,4 +99,4 @@ def _likely_cause(tables: dict[str, pd.DataFrame]) -> str:
 def _has_in_header(table: pd.DataFrame, other: pd.DataFrame) -> bool:
     """Say whether the other table's ids are among this one's column names."""
     header = bare_names(column_names(table.columns))
-    return other.index.astype(str).isin(header).sum() > 1
+    return len(set(map(str, other.index)).intersection(header)) > 1

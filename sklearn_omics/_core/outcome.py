@@ -26,7 +26,9 @@ _HOW_TO_BUILD = (
     "from sklearn_omics.survival."
 )
 # Under such a heading, archives write 1 sometimes for censoring, sometimes for events.
-_MARKS_CENSORING = re.compile(r"cens|cnsr|alive|living|^surviv(ed|or)$", re.IGNORECASE)
+_MARKS_CENSORING = re.compile(
+    r"cens|cnsr|alive|living|^surviv(ed|or)$|free$", re.IGNORECASE
+)
 _DATE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}")
 _MAX_PATIENTS_NAMED = 20
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc, ndtr
 
 from sklearn_omics._core.blocks import bare_names
+from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
 from sklearn_omics._core.outcome import Outcome
 from sklearn_omics._core.table import column_names
@@ -60,6 +61,21 @@ def find_endpoints(X: pd.DataFrame, clinical: pd.DataFrame, y: Outcome) -> list[
             )
         ):
             found.append(name)
+    return found + [name for name in _known_only_after(X, y.event) if name not in found]
+
+
+def _known_only_after(X: pd.DataFrame, event: NDArray) -> list[str]:
+    """Name the text columns that are filled in with the event, as its cause is."""
+    names = column_names(X.columns)
+    is_text = [dtype.kind not in "fiub" for dtype in X.dtypes]
+    found = []
+    for position in np.flatnonzero(is_text)[-_MAX_CANDIDATES:]:
+        column = X.iloc[:, position].astype(object)
+        is_marker = column.astype(str).str.strip().str.lower().isin(MISSING_MARKERS)
+        is_given = (column.notna() & ~is_marker).to_numpy(np.float64)
+        agreement, p_value = _association(is_given, event)
+        if agreement >= _MIN_AGREEMENT and p_value < _BEYOND_CHANCE:
+            found.append(names[position])
     return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import as_list, bare_names
 from sklearn_omics._core.ids import (
+    check_row_numbers,
+    index_by_ids,
     index_by_shared_ids,
     is_numbered_beside,
     only_row_numbers,
@@ -104,7 +107,8 @@ def survival_target(
     X, rows = _match_tables(as_pandas(X), clinical, [*time_columns, event])
 
     status = _without_markers(rows[event])
-    follow_up = _first_present([_without_markers(rows[name]) for name in time_columns])
+    given_times = [_without_markers(rows[name]) for name in time_columns]
+    follow_up = _first_present(given_times)
     normal = is_normal_tissue(rows.index)
     if normal.all():
         normal[:] = False  # a study of normal tissue alone is meant as such
@@ -115,6 +119,7 @@ def survival_target(
     is_event = np.zeros(len(rows), dtype=bool)
     is_event[has_status] = _decode(status[has_status], event_value)
     _refuse_informative_gaps(is_event, has_status, has_time, time_columns, event)
+    _refuse_overruled_event_times(given_times, is_event, has_status)
 
     kept = has_status & has_time
     times = as_times(follow_up[kept], follow_up[kept]) * time_scale
@@ -154,11 +159,18 @@ def _match_tables(
     """Return `X` under its ids, and the clinical row of each of its samples."""
     if isinstance(X, pd.Series):
         X = X.to_frame()
+    label = "the clinical table"
     if isinstance(X, pd.DataFrame):
         X = index_by_shared_ids(X, clinical, "X", spare=outcome_columns)
+        check_row_numbers({"X": X, label: clinical}, spare=outcome_columns)
         if is_numbered_beside(X.index, clinical.index):
             raise only_row_numbers("X", clinical.index)
-    return X, rows_for(clinical, X, "the clinical table", spare=outcome_columns)
+        clinical = index_by_ids(clinical, X.index, label, spare=outcome_columns)
+        if not clinical.index.equals(X.index):
+            # The GDC gives a patient one row a treatment, each with the same outcome.
+            outcomes = clinical[outcome_columns].reset_index(allow_duplicates=True)
+            clinical = clinical[~outcomes.duplicated().to_numpy()]
+    return X, rows_for(clinical, X, label, spare=outcome_columns)
 
 
 def _without_markers(column: pd.Series) -> pd.Series:
@@ -232,6 +244,26 @@ def _refuse_informative_gaps(
             "time=['days_to_death', 'days_to_last_follow_up']. If it is truly unknown, "
             "drop those rows yourself."
         )
+
+
+def _refuse_overruled_event_times(
+    columns: list[pd.Series], is_event: NDArray, has_status: NDArray
+) -> None:
+    """Refuse an order of time columns in which a last visit hides a later death."""
+    is_censored = has_status & ~is_event
+    for earlier, later in combinations(columns, 2):
+        has_later = later.notna().to_numpy()
+        if not is_censored.any() or has_later[is_censored].any():
+            continue
+        taken = pd.to_numeric(earlier, errors="coerce").to_numpy(np.float64)
+        hidden = pd.to_numeric(later, errors="coerce").to_numpy(np.float64)
+        n_early = np.count_nonzero(is_event & (taken < hidden))
+        if n_early and earlier[is_censored].notna().any():
+            raise ValueError(
+                f"'{later.name}' is given only for events, yet {n_early} of them would "
+                f"get the earlier time in '{earlier.name}', since each patient gets "
+                f"the first that is present. List '{later.name}' first in time=."
+            )
 
 
 def _refuse_endpoints(

@@ -128,3 +128,30 @@ def test_counts_and_stages_do_not_pass_for_whole_years():
         200,
         300,
     )
+
+
+def test_a_last_visit_may_not_hide_a_later_death():
+    times = ["days_to_last_follow_up", "days_to_death"]
+    with pytest.raises(ValueError, match="List 'days_to_death' first"):
+        survival_target(GENE, SPLIT, time=times, **DEATH)
+
+
+def test_a_status_of_being_free_of_disease_is_asked_about():
+    clinical = GENE.assign(days=[1, 2, 3, 4, 5, 6], disease_free=[0, 0, 1, 1, 1, 1])
+    columns = {"time": "days", "event": "disease_free"}
+    with pytest.raises(ValueError, match="event_value="):
+        survival_target(GENE, clinical, **columns)
+    assert (
+        survival_target(GENE, clinical, **columns, event_value=0)[1]["event"].sum() == 2
+    )
+
+
+@pytest.mark.parametrize("blank", [None, "[Not Applicable]"])
+def test_a_cause_of_death_among_the_features_is_refused(blank):
+    rng = np.random.default_rng(0)
+    dead = np.arange(60) < 20
+    clinical = pd.DataFrame({"os_days": rng.exponential(900, 60), "os_event": dead})
+    cause = pd.Series(rng.choice(["tumour", "heart", "other"], 60))
+    X = pd.DataFrame({"cause": cause.where(dead, blank), "site": cause.iloc[5:]})
+    with pytest.raises(ValueError, match="values, 'cause' in X"):
+        survival_target(X, clinical, **OS)

@@ -187,3 +187,61 @@ def test_ids_spelt_in_two_ways_are_named(how):
     with pytest.warns(UserWarning, match="'AB002' and 'AB-002'.*punctuation") as caught:
         join_blocks({"expr": expression, "clin": clinical}, how=how)
     assert "outer" not in str(caught[0].message)
+
+
+def pair_with(function, X, clinical):
+    if function == "join_blocks":
+        return join_blocks({"expr": X, "clin": clinical})
+    return survival_target(X, clinical, **COLUMNS)
+
+
+@pytest.mark.parametrize("function", ["survival_target", "join_blocks"])
+class TestTablesStraightFromFiles:
+    def test_id_columns_spelt_differently_are_not_paired_by_position(self, function):
+        X, clinical = tables(IDS["text"])
+        X = X.rename(index=str.lower).reset_index()
+        with pytest.raises(ValueError, match="letter case"):
+            pair_with(function, X, shuffled(clinical).reset_index())
+
+    def test_numbers_under_any_heading_are_not_paired_by_position(self, function):
+        X, clinical = (t.rename_axis("No.") for t in tables(IDS["scattered"]))
+        with pytest.raises(ValueError, match=r"set_index\('No.'\)"):
+            pair_with(function, X.reset_index(), shuffled(clinical).reset_index())
+
+    def test_a_table_without_ids_is_refused_beside_a_column_of_them(self, function):
+        X, clinical = tables(IDS["text"])
+        clinical = shuffled(clinical).reset_index()
+        with pytest.raises(ValueError, match="row numbers in place of sample ids"):
+            pair_with(function, X.reset_index(drop=True), clinical)
+
+
+def test_features_cut_from_the_clinical_table_keep_their_rows():
+    X, clinical = tables(IDS["text"])
+    whole = X.join(clinical).reset_index()
+    _, y = survival_target(whole[["A", "B"]], whole, **COLUMNS)
+    assert_array_equal(y["time"], clinical["days"])
+
+
+def test_the_row_numbers_of_a_filtered_table_are_not_taken_for_ids():
+    X, clinical = tables(IDS["from one"])
+    filtered = shuffled(clinical).rename_axis("No.").reset_index().drop(index=[0, 7])
+    with pytest.raises(ValueError, match=r"set_index\('No.'\)"):
+        survival_target(X, filtered, **COLUMNS)
+
+
+def test_an_id_column_for_each_assay_is_no_conflict():
+    X, clinical = tables(IDS["text"])
+    archive = shuffled(clinical).rename_axis("sampleID").reset_index()
+    archive["assay_id"] = archive["sampleID"].where(archive["sampleID"] != "P29")
+    _, y = survival_target(X[:29], archive, **COLUMNS)
+    assert_array_equal(y["time"], clinical["days"][:29])
+
+
+def test_clinical_rows_that_repeat_an_outcome_are_one_patient():
+    X, clinical = tables(IDS["text"])
+    treatments = [clinical.assign(treatment=name) for name in ["drug", "radiation"]]
+    _, y = survival_target(X, shuffled(pd.concat(treatments)).reset_index(), **COLUMNS)
+    assert_array_equal(y["time"], clinical["days"])
+    treatments[1]["days"] += 1
+    with pytest.raises(ValueError, match="duplicated sample ids"):
+        survival_target(X, pd.concat(treatments), **COLUMNS)
