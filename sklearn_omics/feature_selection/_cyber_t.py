@@ -49,7 +49,7 @@ def cyber_t_test(
     In each class, a gene's variance is pulled towards that of the genes with a
     similar mean (Baldi and Long 2001). The paper's p-values assume normal values, and
     similar variances at similar means. They are checked against shuffled classes. Where
-    they are too small, as on most real cohorts, the shuffles give the p-values.
+    they are too small, as for mutations or a few real tumours, the shuffles decide.
 
     Parameters
     ----------
