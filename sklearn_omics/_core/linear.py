@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core import sksurv_models
 from sklearn_omics._core.categories import CovariateEncoding, one_hot
 from sklearn_omics._core.hooks import (
     LinearForm,
-    LinearModelMixin,
     LinearTransformerMixin,
 )
 from sklearn_omics._core.models import flat_steps
@@ -62,22 +60,6 @@ def columns_of_form(form: LinearForm, start: int, stop: int) -> LinearForm:
         if start <= column < stop
     }
     return LinearForm(form.weights[start:stop], 0.0, categories)
-
-
-def final_forms(final: Any) -> list[LinearForm]:
-    """Return the forms of a final step's scores, on its own input."""
-    from sklearn_omics._core import sklearn_steps
-
-    if isinstance(final, LinearModelMixin):
-        return final.get_linear_forms()
-    if sksurv_models.is_survival_model(final):
-        form = sksurv_models.linear_form(final)
-        forms = None if form is None else [form]
-    else:
-        forms = sklearn_steps.linear_forms(final)
-    if forms is None:
-        raise not_linear(final, "End with a Cox model or a linear classifier.")
-    return forms
 
 
 def fold(form: LinearForm, steps: list[Any]) -> LinearForm:

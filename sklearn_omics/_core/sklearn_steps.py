@@ -144,6 +144,13 @@ def _fold_robust(step: preprocessing.RobustScaler, form: LinearForm) -> LinearFo
 
 
 @fold_linear_form.register
+def _fold_largest(
+    step: preprocessing.MaxAbsScaler, form: LinearForm
+) -> LinearForm | None:
+    return None if step.clip else form.rescaled(1 / step.scale_, 0.0)
+
+
+@fold_linear_form.register
 def _fold_range(
     step: preprocessing.MinMaxScaler, form: LinearForm
 ) -> LinearForm | None:

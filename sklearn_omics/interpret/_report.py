@@ -71,7 +71,8 @@ def risk_report(
         a risk more than one SD outside the training range. Distances are measured at
         the first step that keeps its features' means and SDs. Without one they are
         missing, and so is ``unusual`` unless something else flags the patient.
-        ``attrs["cutoffs"]`` suits the Kaplan-Meier Display.
+        Every row repeats the risks that part the groups, from ``cutoff_1`` upwards.
+        ``attrs["cutoffs"]`` lists them, as the Kaplan-Meier Display takes them.
 
     Examples
     --------
@@ -82,7 +83,7 @@ def risk_report(
     >>> model = BlockRidgeCox().fit(cohort.X[1:], cohort.y[1:])
     >>> risk_report(model, cohort.X[:1], times=365).columns.tolist()
     ['risk', 'percentile', 'risk_group', 'event_by_365', 'coverage_expr',
-     'coverage_cna', 'distance', 'unusual']
+     'coverage_cna', 'distance', 'unusual', 'cutoff_1']
     """
     X = as_rows(X)
     horizons = as_horizons(times)
@@ -126,6 +127,8 @@ def risk_report(
     if unchecked.any():
         report["unusual"] = report["unusual"].astype("boolean").mask(unchecked)
     report.attrs["cutoffs"] = np.ravel(cutoffs).tolist()
+    for number, cutoff in enumerate(report.attrs["cutoffs"], start=1):
+        report[f"cutoff_{number}"] = cutoff
     return report
 
 

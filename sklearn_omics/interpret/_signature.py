@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_omics._core import sksurv_models
 from sklearn_omics._core.categories import state_name
-from sklearn_omics._core.linear import final_forms, fold, not_linear
+from sklearn_omics._core.linear import fold, not_linear
 from sklearn_omics._core.models import Visit, fitted_attribute, flat_steps
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.predictions import (
@@ -20,13 +21,11 @@ from sklearn_omics._core.predictions import (
     training_summary,
 )
 from sklearn_omics._core.probing import probing
-from sklearn_omics.base import LinearForm
+from sklearn_omics.base import LinearForm, LinearModelMixin
 
 _N_PROBES = 4
 _TOLERANCE = 1e-5  # of the terms' sizes, which allows for a step in float32
-# Every row repeats the baseline, so a long table gets it at fewer times by default.
 _MAX_BASELINE_CELLS = 2 * 10**6
-_MIN_BASELINE_TIMES = 10
 
 
 class _Baseline(NamedTuple):
@@ -53,8 +52,7 @@ def signature_table(model: Any, *, times: ArrayLike | None = None) -> pd.DataFra
         one. Selectors, scalers, covariates, signatures, Pelora and decompositions are
         linear; wavelets, segmentation, discretisers and MCA are not.
     times : float or array-like, default=None
-        Where to give the baseline survival. By default at every time at which it drops,
-        or at an even choice of them where that would fill over two million cells.
+        Where to give the baseline survival. By default at every time at which it drops.
 
     Returns
     -------
@@ -65,6 +63,10 @@ def signature_table(model: Any, *, times: ArrayLike | None = None) -> pd.DataFra
         survival at zero risk in columns such as ``baseline_survival_365``, or
         ``baseline_survival_365[II]`` in a stratum. A classifier's table has the
         ``class`` that the score speaks for; with three or more, each has its own rows.
+
+        Without `times`, a baseline that would fill over two million cells that way
+        runs down the rows instead, over and over: in ``baseline_time``,
+        ``baseline_survival`` and, with strata, ``baseline_stratum``.
 
         ``attrs["intercept"]`` and ``attrs["baseline_survival"]`` hold the same for use
         in code: by class if there are several scores, and by any stratum, then by time.
@@ -88,7 +90,7 @@ def signature_table(model: Any, *, times: ArrayLike | None = None) -> pd.DataFra
     """
     *transformers, final = steps = flat_steps(model)
     check_is_fitted(final)
-    last_forms = final_forms(final)
+    last_forms = _final_forms(final)
     forms = [fold(form, transformers) for form in last_forms]
     _check_against_predictions(steps, forms)
     names = Visit(steps[0], ()).input_names()
@@ -108,13 +110,32 @@ def signature_table(model: Any, *, times: ArrayLike | None = None) -> pd.DataFra
     [table] = tables
     baseline = _baseline(final, last_forms[0], times)
     if baseline is not None:
-        shown = baseline if times is not None else _where_it_drops(baseline, len(table))
-        table = pd.concat([table, _baseline_columns(shown, table.index)], axis=1)
+        shown = baseline if times is not None else _where_it_drops(baseline)
+        size = shown.survival.size
+        too_wide = size * len(table) > _MAX_BASELINE_CELLS and size <= len(table)
+        layout = _down_the_rows if too_wide and times is None else _in_every_row
+        table = pd.concat([table, layout(shown, table.index)], axis=1)
     table.attrs = {
         "intercept": float(forms[0].intercept),
         "baseline_survival": None if baseline is None else _baseline_as_dict(baseline),
     }
     return table
+
+
+def _final_forms(final: Any) -> list[LinearForm]:
+    """Return the forms of a final step's scores, on its own input."""
+    from sklearn_omics._core import sklearn_steps
+
+    if isinstance(final, LinearModelMixin):
+        return final.get_linear_forms()
+    if sksurv_models.is_survival_model(final):
+        form = sksurv_models.linear_form(final)
+        forms = None if form is None else [form]
+    else:
+        forms = sklearn_steps.linear_forms(final)
+    if forms is None:
+        raise not_linear(final, "End with a Cox model or a linear classifier.")
+    return forms
 
 
 def _terms(form: LinearForm, names: NDArray) -> pd.DataFrame:
@@ -218,17 +239,16 @@ def _survival_at_zero_risk(final: Any, form: LinearForm, horizons: NDArray) -> N
     return curves[:1]
 
 
-def _where_it_drops(baseline: _Baseline, n_rows: int) -> _Baseline:
-    """Keep the times at which a curve drops, or as many of them as fit."""
-    drops = np.flatnonzero(np.diff(baseline.survival, prepend=1, axis=1).any(axis=0))
-    room = _MAX_BASELINE_CELLS // (n_rows * len(baseline.survival))
-    n_times = min(len(drops), max(room, _MIN_BASELINE_TIMES))
-    kept = drops[np.linspace(0, len(drops) - 1, n_times).round().astype(np.intp)]
-    return _Baseline(baseline.times[kept], baseline.survival[:, kept], baseline.strata)
+def _where_it_drops(baseline: _Baseline) -> _Baseline:
+    """Keep the times at which a curve drops."""
+    drops = np.diff(baseline.survival, prepend=1, axis=1).any(axis=0)
+    return _Baseline(
+        baseline.times[drops], baseline.survival[:, drops], baseline.strata
+    )
 
 
-def _baseline_columns(baseline: _Baseline, index: pd.Index) -> pd.DataFrame:
-    suffixes = [f"[{', '.join(map(_show, stratum))}]" for stratum in baseline.strata]
+def _in_every_row(baseline: _Baseline, index: pd.Index) -> pd.DataFrame:
+    suffixes = [f"[{name}]" for name in _stratum_names(baseline)]
     names = [
         f"baseline_survival_{_show(time)}{suffix}"
         for suffix in suffixes or [""]
@@ -237,6 +257,20 @@ def _baseline_columns(baseline: _Baseline, index: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(
         np.tile(baseline.survival.ravel(), (len(index), 1)), index, names
     )
+
+
+def _down_the_rows(baseline: _Baseline, index: pd.Index) -> pd.DataFrame:
+    columns = {"baseline_time": baseline.times, "baseline_survival": baseline.survival}
+    if baseline.strata:
+        names = _stratum_names(baseline)
+        columns["baseline_stratum"] = np.repeat(names, len(baseline.times))
+    return pd.DataFrame(
+        {name: np.resize(cells, len(index)) for name, cells in columns.items()}, index
+    )
+
+
+def _stratum_names(baseline: _Baseline) -> list[str]:
+    return [", ".join(map(_show, stratum)) for stratum in baseline.strata]
 
 
 def _baseline_as_dict(baseline: _Baseline) -> dict:

@@ -10,7 +10,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import FeatureUnion, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 
 from sklearn_omics import (
@@ -237,6 +242,7 @@ def test_an_adapted_report_is_the_same_alone(data, name):
     assert report["risk"].corr(data.risk) > 0.75
 
 
+@pytest.mark.filterwarnings("ignore:Covariate 'clin.age' has the value")
 def test_groups_are_frozen_and_strange_profiles_flagged(data):
     model = make_pipeline(CohortAligner(), BlockRidgeCox()).fit(data.X, data.y)
     report = risk_report(model, data.X, times=300, n_groups=3)
@@ -272,3 +278,35 @@ def test_empty_columns_count_as_absent(data):
         model.predict(sparse)
     with pytest.warns(UserWarning, match="unit of training"):
         assert risk_report(model, sparse[:1], times=1e-3)["unusual"].all()
+
+
+def test_a_long_written_table_has_the_whole_baseline(monkeypatch):
+    monkeypatch.setattr("sklearn_omics.interpret._signature._MAX_BASELINE_CELLS", 100)
+    cohort = make_multiomics(30, n_features={"expr": 50, "cna": 20}, random_state=0)
+    X = cohort.X.assign(site=["a", "b"] * 15)
+    model = CoxRegression(50, strata="site").fit(X, cohort.y)
+    table = written(signature_table(model))
+    baseline = table.filter(like="baseline").drop_duplicates()
+    baseline = baseline.pivot(index="baseline_stratum", columns="baseline_time")
+    times = baseline["baseline_survival"].columns
+    event, time = (cohort.y[name] for name in cohort.y.dtype.names)
+    assert_allclose(times, np.unique(time[event]))
+    risk = X[table.index] @ table["weight"] + table["intercept"].iloc[0]
+    survival = baseline.loc[X["site"]] ** np.exp(risk.to_numpy())[:, None]
+    assert_allclose(survival, predict_survival(model, X, times))
+
+
+def test_a_written_report_has_its_cutoffs(data):
+    X = data.X.iloc[:, :3]
+    model = CoxRegression().fit(X, data.y)
+    report = risk_report(model, X, times=365, n_groups=4)
+    report = pd.read_csv(io.StringIO(report.to_csv()))
+    cutoffs = report[["cutoff_1", "cutoff_2", "cutoff_3"]].iloc[0]
+    assert_allclose(cutoffs, np.percentile(model.predict(X), [25, 50, 75]))
+
+
+def test_the_table_looks_through_a_scaler_by_the_largest_value(data):
+    X = data.X.iloc[:, :3]
+    model = make_pipeline(MaxAbsScaler(), CoxRegression()).fit(X, data.y)
+    table = signature_table(model, times=365)
+    assert_allclose(X @ table["weight"] + table["intercept"].iloc[0], model.predict(X))
