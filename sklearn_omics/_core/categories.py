@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.evaluating import is_evaluating
+from sklearn_omics._core.evaluating import in_our_fold
 from sklearn_omics._core.levels import Levels, level_key
 from sklearn_omics._core.linalg import column_moments, take
 from sklearn_omics._core.messages import preview, warn
@@ -99,7 +99,7 @@ def report_unseen(states: list[str], *, refuse: bool = False) -> None:
     if refuse:
         raise ValueError(f"{problem} {remedy}")
     # A fold is part of one table, so a level that its training lacks is only rare.
-    if not is_evaluating():
+    if not in_our_fold():
         warn(f"{problem} They carry no information. {remedy}")
 
 

@@ -1,8 +1,8 @@
 """Checking new covariates against training, since they are never rescaled.
 
 Changed units, a changed coding and an empty column are refused. Another case mix, an
-extreme patient, a rare level and a missing value are not, so every rule here needs
-evidence that the held-out rows of one cohort cannot give.
+extreme patient, a rare level and a missing value are not. Nothing is refused in a fold
+of a cross-validation, whose rows have the units and the coding of its training rows.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import COVARIATE_BLOCKS, split_name
-from sklearn_omics._core.evaluating import is_evaluating
+from sklearn_omics._core.evaluating import in_our_fold, is_evaluating
 from sklearn_omics._core.levels import level_key
 from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.probing import is_probing
@@ -29,6 +29,7 @@ _IMPROBABLE = 1e-4
 # The SD over the mean: under the first for age or weight, the second for tumour size.
 _NARROW, _MODERATE = 0.35, 0.75
 _FAR_SDS = 30
+_SUSPECT_SDS = 10
 
 
 @saved_as("covariate summary")
@@ -74,14 +75,16 @@ def check_covariates(table: Table, summaries: Sequence[CovariateSummary]) -> Non
         if not len(values):
             _check_empty(name, table.shape[0], training)
             continue
+        counts = _count_codes(table, values, training) if training.shares else {}
+        has_new_codes = not counts.keys() <= training.shares.keys()
         if not training.is_text:
             numbers = _as_numbers(table, training.column, values)
             _check_not_rescaled(name, numbers, training)
-            check_units(name, numbers, training.mean, training.std)
-        if training.shares:
-            codes, counts = np.unique(values, return_counts=True)
-            keys = _keys(table, training.column, codes)
-            _check_coding(name, dict(zip(keys, counts.tolist(), strict=True)), training)
+            if has_new_codes or not training.shares:
+                check_units(name, numbers, training.mean, training.std)
+        # The folds of one table have one coding, whichever levels each of them lacks.
+        if has_new_codes and not in_our_fold():
+            _check_coding(name, counts, training)
 
 
 def refuse_rescaled(table: Table, columns: Any) -> None:
@@ -115,39 +118,74 @@ def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
         and 1 / 2 < values.std() / std / ratio < 2
     )
     if not (far or multiplied):
+        if is_narrow:
+            _warn_of_stray_value(name, values, mean, std)
         return
-    found = (
-        f"it is about {np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g})"
+    detail = (
+        f"it is about {np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g}). "
+        "Covariates are never rescaled, so convert it to the unit of training."
     )
-    remedy = "Covariates are never rescaled, so convert it to the unit of training."
-    # The lowest fold of a table that is sorted by this column also looks divided.
+    # The lowest patients of one cohort also look divided.
     if far or ratio > 1 or (is_narrow and ratio < 1 / 8):
-        raise ValueError(
-            f"Covariate '{name}' is in another unit than in training: {found}. {remedy}"
+        _refuse(f"Covariate '{name}' is in another unit than in training: {detail}")
+    else:
+        warn(f"Covariate '{name}' may be in another unit than in training: {detail}")
+
+
+def _refuse(message: str) -> None:
+    """Raise for a cohort, but only warn for a fold."""
+    if not is_evaluating():
+        raise ValueError(message)
+    warn(message)
+
+
+def _warn_of_stray_value(name: str, values: NDArray, mean: float, std: float) -> None:
+    """Point out one patient's age in months, or a 999 that stands for unknown."""
+    highest = values.max()
+    if highest > max(mean + _SUSPECT_SDS * std, 2 * mean):
+        warn(
+            f"Covariate '{name}' has the value {highest:.4g}, and was {mean:.4g} (SD "
+            f"{std:.3g}) in training. Check its unit. If it is a code for an unknown "
+            "value, replace it with NaN."
         )
-    warn(
-        f"Covariate '{name}' may be in another unit than in training: {found}. {remedy}"
-    )
 
 
 def _check_empty(name: str, n_samples: int, training: CovariateSummary) -> None:
-    if is_evaluating():  # One centre's patients may lack it, and make up a whole fold.
+    if in_our_fold():  # One centre's patients may lack it, and make up a whole fold.
         return
     missing = max(1 - training.observed, 0.1)
     if n_samples >= _MIN_COHORT and missing**n_samples < _IMPROBABLE**2:
-        raise ValueError(
+        _refuse(
             f"Covariate '{name}' is absent or empty for all {n_samples} samples, but "
             "the model depends on it. Supply it, or refit the model without it."
         )
+
+
+def _count_codes(
+    table: Table, values: NDArray, training: CovariateSummary
+) -> dict[Any, int]:
+    """Count the samples with each code, leaving out those that a step imputed."""
+    codes, counts = np.unique(values, return_counts=True)
+    keys = _keys(table, training.column, codes)
+    return {
+        key: count
+        for key, count in zip(keys, counts.tolist(), strict=True)
+        if not _is_imputed(key, training)
+    }
+
+
+def _is_imputed(key: Any, training: CovariateSummary) -> bool:
+    """Recognise an average of the codes, such as 0.6 for a missing sex."""
+    if training.is_text or isinstance(key, str) or key.is_integer():
+        return False
+    is_between = min(training.shares) < key < max(training.shares)
+    return is_between and key not in training.shares
 
 
 def _check_coding(
     name: str, counts: dict[Any, int], training: CovariateSummary
 ) -> None:
     unseen = [key for key in counts if key not in training.shares]
-    # The folds of one table have one coding, whichever levels each of them lacks.
-    if not unseen or is_evaluating():
-        return
     n_values = sum(counts.values())
     n_unseen = sum(counts[key] for key in unseen)
     vanished = sum(share for key, share in training.shares.items() if key not in counts)
@@ -161,9 +199,9 @@ def _check_coding(
     # One new value alone is a new level, such as a centre, rather than a new coding.
     recoded = replaced and len(counts) > 1 and n_values >= _MIN_MEDIAN
     if recoded and (is_binary or (training.is_text and n_unseen == n_values)):
-        raise ValueError(f"{found} Recode it to the values of training.")
+        _refuse(f"{found} Recode it to the values of training.")
     # Whichever step encodes text reports its unseen levels.
-    if not training.is_text and (replaced or is_binary):
+    elif not training.is_text and (replaced or is_binary):
         warn(f"{found} They are taken as numbers; recode it if its coding has changed.")
 
 
@@ -210,7 +248,7 @@ def _as_numbers(table: Table, column: int, values: NDArray) -> NDArray:
 
 def _keys(table: Table, column: int, codes: NDArray) -> list:
     if column not in table.levels:
-        return codes.tolist()
+        return [level_key(code) for code in codes.tolist()]
     return [level_key(table.levels[column][int(code)]) for code in codes]
 
 

@@ -22,12 +22,14 @@ from sklearn_omics._core.covariate_checks import (
     refuse_rescaled,
     summarize_covariates,
 )
+from sklearn_omics._core.frames import as_pandas
 from sklearn_omics._core.ids import check_same_order, index_by_unused_ids
 from sklearn_omics._core.saving import FORMAT_VERSION, PlainState
 from sklearn_omics._core.table import (
     Table,
     as_rows,
     as_table,
+    column_names,
     default_names,
     same_names,
 )
@@ -138,9 +140,8 @@ class OmicsEstimator(PlainState, BaseEstimator):
         """Check another cohort's table, and give it the training columns."""
         self._check_fitted()
         X = index_by_unused_ids(as_rows(X), self._columns)
-        return self._read(
-            match_columns(as_table(X), self._columns, min_coverage, needed)
-        )
+        table = _as_table_despite_extras(X, self._columns)
+        return self._read(match_columns(table, self._columns, min_coverage, needed))
 
     def _input_names(self, input_features: Any = None) -> NDArray:
         """Return the input's names, as ``get_feature_names_out`` must check them."""
@@ -157,6 +158,20 @@ class OmicsEstimator(PlainState, BaseEstimator):
                 f"({self.n_features_in_}), got {len(given)}."
             )
         return given
+
+
+def _as_table_despite_extras(X: Any, names: NDArray | None) -> Table:
+    """Read a table whose other columns, such as dates or notes, may be unreadable."""
+    try:
+        return as_table(X)  # Choosing the columns first would cost a copy every time.
+    except ValueError:
+        X = as_pandas(X)
+        if names is None or not isinstance(X, pd.DataFrame):
+            raise
+        is_known = pd.Index(column_names(X.columns)).isin(names)
+        if not is_known.any():
+            raise
+    return as_table(X.loc[:, is_known])
 
 
 def check_size(estimator: Any, shape: tuple[int, ...]) -> None:

@@ -21,8 +21,9 @@ from sklearn_omics._core.messages import preview
 
 _SINGLE, _DOUBLE, _OTHER_NUMBER, _CATEGORICAL, _TEXT, _UNUSABLE = range(6)
 # A few covariates do not double the memory of a float32 table, if they lose no digit
-# before the decimal point.
+# down to the third decimal.
 _MIN_SINGLE_SHARE = 0.9
+_MAX_ROUNDING = 5e-4
 _MAX_SINGLE_VALUE = 2**24
 _MAX_RUNS = 32  # Over more runs, one indexing of the frame is quicker than slices.
 
@@ -196,5 +197,11 @@ def _storage_dtype(pieces: list[tuple[NDArray, NDArray]], kinds: NDArray) -> typ
     if np.mean(kinds == _SINGLE) < _MIN_SINGLE_SHARE:
         return np.float64
     others = [cells for _, cells in pieces if cells.dtype != np.float32]
-    too_large = any((np.abs(cells) > _MAX_SINGLE_VALUE).any() for cells in others)
-    return np.float64 if too_large else np.float32
+    return np.float64 if any(map(_needs_double, others)) else np.float32
+
+
+def _needs_double(cells: NDArray) -> bool:
+    """Say whether float32 could merge two ids or codes, or blur two dates."""
+    if (np.abs(cells) > _MAX_SINGLE_VALUE).any():
+        return True
+    return bool((np.abs(cells.astype(np.float32) - cells) > _MAX_ROUNDING).any())

@@ -38,12 +38,21 @@ _MISSING = -1  # pandas' code for it, which indexes the last entry of a lookup
 
 
 def level_key(level: Any) -> Any:
-    """Return what identifies a level, so that 1, 1.0 and "1" are one."""
+    """Return what identifies a level, so that 1, 1.0 and "1" are one.
+
+    So are 0.1 and what float32 makes of it.
+    """
     try:
         number = float(level)
     except (TypeError, ValueError):
         return str(level)
-    return str(level) if np.isnan(number) else number
+    if np.isnan(number):
+        return str(level)
+    if number.is_integer():
+        return number
+    single = np.float32(number)
+    # A float32 prints as the shortest decimal that rounds to it.
+    return float(str(single)) if float(single) == number else number
 
 
 def encode_categorical(frame: pd.DataFrame) -> tuple[NDArray, Levels]:
@@ -56,10 +65,10 @@ def encode_categorical(frame: pd.DataFrame) -> tuple[NDArray, Levels]:
         by_categories[tuple(array.categories.tolist())].append(position)
     for labels, positions in by_categories.items():
         codes = np.array([arrays[position].codes for position in positions])
-        is_marker = np.array([_is_marker(label) for label in labels], dtype=bool)
+        marks_missing = np.array([is_marker(label) for label in labels], dtype=bool)
         for group, used in _by_labels_used(codes, len(labels)):
             columns = np.array(positions)[group]
-            used = used[~is_marker[used]]
+            used = used[~marks_missing[used]]
             values[:, columns] = _recoded(codes[group], used, len(labels))
             _add_levels(levels, columns, [labels[code] for code in used])
     return values, levels
@@ -72,9 +81,9 @@ def encode_text(frame: pd.DataFrame, names: NDArray) -> tuple[NDArray, Levels]:
     codes = codes.reshape(cells.shape)
     numbers = pd.to_numeric(labels, errors="coerce").astype(np.float64)
     is_word = np.isnan(numbers)
-    is_marker = np.zeros(len(labels), dtype=bool)
-    is_marker[is_word] = [_is_marker(label) for label in labels[is_word]]
-    is_word &= ~is_marker
+    marks_missing = np.zeros(len(labels), dtype=bool)
+    marks_missing[is_word] = [is_marker(label) for label in labels[is_word]]
+    is_word &= ~marks_missing
     numbers = np.append(numbers, np.nan)
 
     groups = list(_by_labels_used(codes, len(labels)))
@@ -87,7 +96,7 @@ def encode_text(frame: pd.DataFrame, names: NDArray) -> tuple[NDArray, Levels]:
         if not n_words and not (may_be_classes and _are_class_numbers(labels[used])):
             values[:, columns] = numbers[codes[columns]].T
             continue
-        used = used[~is_marker[used]]
+        used = used[~marks_missing[used]]
         if len(used) - n_words > max(_MAX_NUMBERED_LEVELS, n_words):
             column = codes[columns[0]]
             row = np.argmax(is_word[column] & (column != _MISSING))
@@ -103,7 +112,8 @@ def encode_text(frame: pd.DataFrame, names: NDArray) -> tuple[NDArray, Levels]:
     return values, levels
 
 
-def _is_marker(label: Any) -> bool:
+def is_marker(label: Any) -> bool:
+    """Say whether a label is a way of writing that the value is missing."""
     return isinstance(label, str) and label.strip().lower() in MISSING_MARKERS
 
 

@@ -107,7 +107,7 @@ class Table:
         """Return what identifies each value of a complete column, text or number."""
         column = self.values[:, position].tolist()
         if position not in self.levels:
-            return column
+            return [level_key(value) for value in column]
         keys = [level_key(level) for level in self.levels[position]]
         return [keys[int(code)] for code in column]
 

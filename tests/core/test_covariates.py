@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import KFold, LeaveOneOut
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis
@@ -21,7 +21,12 @@ from sklearn_omics._core.covariate_checks import check_covariates, summarize_cov
 from sklearn_omics._core.table import as_table
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.model_selection import cross_val_risk
-from sklearn_omics.preprocessing import CohortAligner, WithCovariates, adapt_to_cohort
+from sklearn_omics.preprocessing import (
+    BatchCorrector,
+    CohortAligner,
+    WithCovariates,
+    adapt_to_cohort,
+)
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression
 
 AGE, SEX, STAGE = "patient:age", "patient:sex", "patient:stage"
@@ -232,3 +237,81 @@ def test_no_fold_of_one_cohort_is_refused(n_samples, n_folds, seed):
         training = summarize_covariates(as_table(frame.iloc[train]), range(7))
         assert len(training) >= 4
         check_covariates(as_table(frame.iloc[test]), training)
+
+
+def test_an_imputed_value_is_no_new_coding(data):
+    X, y = data
+    model = main_job().fit(X[:60], y[:60])
+    men = X[60:].assign(**{SEX: [np.nan] * 3 + [1] * 27})
+    with pytest.warns(UserWarning, match="Missing values") as caught:
+        risk = model.predict(men)
+    assert len(caught) == 1
+    assert_allclose(risk[3:], model.predict(men[3:]))
+
+
+@pytest.mark.parametrize("age", [999, 12 * 55])
+def test_one_stray_value_is_pointed_out(data, model, age):
+    new = data[0][60:].copy()
+    new.iloc[0, new.columns.get_loc(AGE)] = age
+    for patients in (new, new[:1]):
+        with pytest.warns(UserWarning, match=f"has the value {age}"):
+            model.predict(patients)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["I", "II"] * 20 + [None] * 20,
+        ["a", "b"] * 20 + ["c", "d"] * 10,
+        [0, 1] * 20 + [1, 2] * 10,
+        [*np.linspace(0.7, 0.9, 40), *np.linspace(0.001, 0.005, 20)],
+    ],
+    ids=["empty", "other centres", "numbered centres", "low"],
+)
+def test_a_fold_that_looks_like_another_cohort_never_ends_a_search(data, values):
+    X, y = data[0][:60].assign(**{"patient:other": values}), data[1][:60]
+    folds = [(np.arange(40), np.arange(40, 60))]
+    grid = {"coxregression__alpha": [1]}
+    search = GridSearchCV(main_job(), grid, cv=folds, error_score="raise").fit(X, y)
+    assert np.isfinite(search.best_score_)
+    assert np.isfinite(cross_val_risk(main_job(), X, y, cv=KFold(3))).all()
+
+    search.set_params(cv=2).fit(X[:40], y[:40])
+    with pytest.raises(ValueError, match="'patient:other'"):
+        search.predict(X[40:])
+    with pytest.warns(UserWarning, match="Covariate 'patient:other'"):
+        cross_val_score(FrozenEstimator(search), X, y, cv=folds)
+
+
+def test_a_batch_that_only_one_fold_has_never_ends_a_search(data):
+    X = data[0].iloc[:, :20].assign(batch=np.repeat(["a", "b", "c"], 30))
+    model = make_pipeline(BatchCorrector("batch"), CoxRegression(5))
+    with pytest.warns(UserWarning, match="left uncorrected"):
+        scores = cross_val_score(model, X, data[1], cv=3, error_score="raise")
+    assert np.isfinite(scores).all()
+
+
+@pytest.mark.parametrize("first", [405.44, 1234567.01])
+def test_codes_beside_float32_measurements_keep_their_identity(data, first):
+    codes = np.round(first + np.arange(90) % 3 / 100, 2)
+    double = data[0].iloc[:, :32].assign(batch=codes)
+    single = double.astype(dict.fromkeys(double.columns[:32], np.float32))
+    model = BlockRidgeCox(strata="batch", blocks=1).fit(double, data[1])
+    expected = model.predict_survival_function(double, times=[300])
+    assert_allclose(
+        model.predict_survival_function(single, times=[300]), expected, atol=1e-4
+    )
+    assert model.fit(single, data[1]).strata_ == [[code] for code in codes[:3]]
+    corrector = BatchCorrector("batch").fit(single)
+    assert_allclose(corrector.transform(double), corrector.transform(single), atol=1e-4)
+
+
+def test_extra_columns_are_ignored_whatever_they_hold(data):
+    X, y = data
+    model = main_job().fit(X, y)
+    notes = ["<0.1", *map(str, range(89))]
+    untidy = X.assign(seen=pd.Timestamp("2020-01-01"), psa=notes, ratio=np.inf)
+    assert_allclose(model.predict(untidy), model.predict(X))
+    with pytest.raises(ValueError, match=f"'<0.1' among numbers.*'{AGE}'"):
+        model.predict(untidy.assign(**{AGE: notes}))
