@@ -14,6 +14,9 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from sklearn_omics._core.categories import CovariateEncoding
+from sklearn_omics._core.levels import is_marker, level_key
+from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.saving import class_saved_as, public_path, rewrite
 from sklearn_omics._format1.layout import RECORDS, OldRecord, record_class
 
@@ -55,12 +58,31 @@ def migrate(model: Any) -> None:
     for upgrade in _upgrades(type(model)):
         upgrade(model)
     state.update(renewed(state))
+    _upgrade_levels(model)
     state["format_version_"] = 2
 
 
 def renewed(value: Any) -> Any:
     """Turn the old records in a value into their successors, with the same fields."""
     return rewrite(value, _as_successor)
+
+
+def _upgrade_levels(model: Any) -> None:
+    """Identify levels as today, and warn of those that are now read as missing."""
+    state = vars(model)
+    if "strata_" in state:
+        state["strata_"] = [list(map(level_key, key)) for key in state["strata_"]]
+    lists = [*state.get("strata_", []), *state.get("levels_", {}).values()]
+    for value in state.values():
+        if isinstance(value, CovariateEncoding):
+            lists += value.levels.values()
+    markers = {level for levels in lists for level in levels if is_marker(level)}
+    if markers:
+        warn(
+            f"This {type(model).__name__} was fitted with {preview(sorted(markers))} "
+            "as a category. That now counts as a missing value, so samples that have "
+            "it get other results than when the model was saved. Fit it again."
+        )
 
 
 def _upgrades(cls: type) -> list[Callable[[Any], None]]:

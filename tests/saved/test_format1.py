@@ -2,13 +2,16 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, clone
 
 from sklearn_omics._core.models import walk
+from sklearn_omics.preprocessing import WithCovariates
 from tests.saved.models import FOLDER, N_TRAINING, cases, cohort, fitted, load, outputs
 from tests.saved.pickles import foreign_globals
 
@@ -56,3 +59,14 @@ def test_a_search_keeps_its_scorers_and_can_be_fitted_again():
     for name in search.scoring:
         assert np.isfinite(again.cv_results_[f"mean_test_{name}"]).all()
     assert search.score(X, y) > 0.5
+
+
+def test_a_level_that_is_now_read_as_missing_is_pointed_out():
+    stage = pd.DataFrame({"stage": ["I", "II"] * 2})
+    old = WithCovariates(covariates="stage").fit(stage)
+    state = vars(old) | {"format_version_": 1}
+    state["other_names_"] = state.pop("_other_names_")
+    encoding = replace(old._encoding_, levels={0: ["I", "[Not Available]"]})
+    state["encoding_"] = encoding
+    with pytest.warns(UserWarning, match=r"'\[Not Available\]' as a category"):
+        WithCovariates().__setstate__(state)
