@@ -1,4 +1,4 @@
-"""Settings of the manual. ``-t gallery`` runs the examples that need cohorts too."""
+"""Settings of the manual. ``-t gallery`` runs the examples that download data too."""
 
 from importlib.metadata import version as installed_version
 

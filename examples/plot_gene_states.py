@@ -1,19 +1,18 @@
 """
-Which gene states go with basal breast cancer?
-==============================================
+Which gene states go with HER2-enriched breast cancer?
+======================================================
 
-The pipeline of Steinhoff, Pardo and Vingron (2009) on ``breast_tcga``, whose copy
-number is already segmented: filter, call gene states, map them, and lay the clinical
-covariates over the map.
+The pipeline of Steinhoff, Pardo and Vingron (2009) on TCGA's breast cancers, whose
+copy number is already segmented: filter the genes, call their states, map the states,
+and lay the clinical covariates over the map.
 """
 
 # %%
 import matplotlib.pyplot as plt
-import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from sklearn_omics import MCASupplementary, join_blocks
-from sklearn_omics.datasets import load_cohort
+from sklearn_omics.datasets import fetch_breast_tcga
 from sklearn_omics.feature_selection import (
     SelectCisCorrelated,
     SelectFeatures,
@@ -23,13 +22,16 @@ from sklearn_omics.interpret import genes_for_state, over_representation
 from sklearn_omics.plotting import GainLossDisplay, StateMapDisplay
 from sklearn_omics.preprocessing import CopyNumberDiscretizer, FoldChangeDiscretizer
 
-data = load_cohort("breast_tcga")
+data = fetch_breast_tcga()
 clinical = data.clinical[["pam50", "tp53", "age"]]
 X = join_blocks(
     {"expr": data.expression, "cna": data.copy_number.dropna(axis=1), "clin": clinical}
 )
-GainLossDisplay.from_table(data.copy_number, data.copy_number_features)
+GainLossDisplay.from_table(data.copy_number, data.positions)
 
+# %%
+# The source tries two filters: genes whose expression follows their copy number, and
+# the most variable features of each block.
 filters = {
     "correlation": SelectCisCorrelated(100),
     "variance": SelectFeatures(variance_score, k=100, block=["expr", "cna"]),
@@ -43,24 +45,31 @@ models = {
     ).fit(X)
     for name, selector in filters.items()
 }
-StateMapDisplay.from_estimator(models["correlation"], state="pam50=Basal")
+StateMapDisplay.from_estimator(
+    models["correlation"], state="pam50=Her2", genes=["ERBB2"]
+)
 
 # %%
-# The slides select by angle. The lists grow with the angle, and the two filters share
-# few genes: each sees its own part of the data.
-lists = {
-    (name, angle): set(genes_for_state(model, "pam50=Basal", max_angle=angle)["gene"])
-    for name, model in models.items()
-    for angle in (5, 10, 15, 30)
-}
-print(pd.DataFrame({a: {b: len(lists[a] & lists[b]) for b in lists} for a in lists}))
+# The source selects the genes within an angle of the subtype on the map. The lists grow
+# with the angle, and the two filters share few genes: each sees its own part of the
+# data.
+for angle in (5, 10, 15, 30):
+    by_correlation, by_variance = (
+        set(genes_for_state(model, "pam50=Her2", max_angle=angle)["gene"])
+        for model in models.values()
+    )
+    print(
+        f"Within {angle} degrees: {len(by_correlation)} genes by correlation, "
+        f"{len(by_variance)} by variance, {len(by_correlation & by_variance)} by both"
+    )
 
 # %%
-# The ranking weighs strength too, and needs no angle. Its universe is the filtered
-# genes.
-ranking = genes_for_state(models["correlation"], "pam50=Basal")
+# Two axes are too few: the gain of ERBB2, which gives this subtype its name, lies well
+# outside the wedge on the map. The default ranking uses five axes, and puts that gain
+# first. Its best genes crowd on ERBB2's chromosome, 17, even among the filtered genes.
+ranking = genes_for_state(models["correlation"], "pam50=Her2")
 print(ranking.head(8).round(2))
-chromosomes = data.expression_features["chromosome"]
+chromosomes = data.positions["chromosome"]
 enriched = over_representation(
     ranking["gene"][:25], chromosomes, universe=ranking["gene"]
 )

@@ -2,12 +2,13 @@
 Do shaving, Pelora and Cox predict survival in liver cancer?
 ============================================================
 
-The two-stage model of the hepatocellular paper, on ``liver_tcga``. The paper reports
-the AUC on its training samples. We show the held-out AUC beside it.
+A published model for hepatocellular carcinoma has three steps: GSVD shaving shortens
+the list of genes, Pelora groups them by the outcome, and Cox regression weighs the
+groups. The paper describes no validation. We run the same steps, with our own settings,
+on TCGA's liver cancers, and set the held-out AUC beside that of training.
 """
 
 # %%
-import warnings
 from functools import partial
 from itertools import product
 
@@ -16,68 +17,60 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from sklearn_omics import WaveletGSVDShaving, join_blocks
-from sklearn_omics.datasets import load_cohort
+from sklearn_omics.datasets import fetch_liver_tcga
 from sklearn_omics.metrics import time_dependent_auc
 from sklearn_omics.model_selection import cross_val_risk, permutation_test_risk
 from sklearn_omics.plotting import RetainedGenomeDisplay, SurvivalRocDisplay
 from sklearn_omics.preprocessing import WithCovariates
 from sklearn_omics.survival import CoxRegression, Pelora, survival_target
 
-data = load_cohort("liver_tcga")
-stage = data.clinical["stage"].dropna()
-clinical = data.clinical[["age", "sex"]].assign(
-    late_stage=stage.str.match("Stage (III|IV)").astype(float),
-    grade=data.clinical["grade"].str[1].astype(float),
-)
+data = fetch_liver_tcga()
+clinical = data.clinical[["age", "sex"]]
 X = join_blocks({"expr": data.expression, "cna": data.copy_number, "clin": clinical})
 X, y = survival_target(
     X, data.clinical, time="os_days", event="os_event", time_scale=1 / 365.25
 )
-# Each model would say that it imputes a few stages and grades.
-warnings.filterwarnings("ignore", "Missing values of")
+two_year_auc = partial(time_dependent_auc, times=2)
 
 
-def two_stages(angle, denoise, horizon):
+def make_model(angle, denoise):
     shaving = WaveletGSVDShaving(
-        angle=angle,
-        denoise=denoise,
-        positions=data.expression_features,
-        output="features",
+        angle=angle, denoise=denoise, positions=data.positions, output="features"
     )
-    groups = Pelora(2, clinical="clin", horizon=horizon)
-    return make_pipeline(WithCovariates(shaving), groups, CoxRegression(1.0))
+    return make_pipeline(
+        WithCovariates(shaving), Pelora(2, horizon=2), CoxRegression(alpha=1.0)
+    )
 
 
 # %%
-# Every variant looks excellent in training, and none is nearly as good held out.
+# The paper tries three angles, with and without wavelets. Every variant looks good
+# in training, and none is as good on patients that it has not seen.
 rows = {}
-for angle, denoise, horizon in product(
-    ["max", "zero", "min"], ["auto", False], [1, 2, 3]
-):
-    model = two_stages(angle, denoise, horizon)
-    risks = {
-        "training": model.fit(X, y).predict(X),
-        "held out": cross_val_risk(model, X, y),
+for angle, denoise in product(["max", "zero", "min"], ["auto", False]):
+    model = make_model(angle, denoise)
+    rows[angle, "wavelets" if denoise else "no wavelets"] = {
+        "training": two_year_auc(y, model.fit(X, y).predict(X)),
+        "held out": two_year_auc(y, cross_val_risk(model, X, y)),
     }
-    rows[angle, "wavelet" if denoise else "plain", horizon] = {
-        name: time_dependent_auc(y, risk, horizon) for name, risk in risks.items()
-    }
-print(
-    pd.DataFrame(rows).T.rename_axis(["angle", "denoising", "years"]).unstack().round(2)
-)
+print(pd.DataFrame(rows).T.round(2))
 
 # %%
-# Cox's p-values are void once Pelora has seen the outcome, so we permute the whole
-# Pipeline. We test the paper's own variant: choosing the best above would be a leak.
-model = two_stages("max", "auto", 2)
-auc = partial(time_dependent_auc, times=2)
-test = permutation_test_risk(model, X, y, metric=auc, n_permutations=19, verbose=False)
+# Cox's p-values are void once Pelora has seen the outcome, so we permute the outcomes
+# and refit the whole Pipeline. We test the angle that the paper presents, because
+# choosing the best row above would flatter the result. In so small a cohort, its
+# held-out AUC cannot be told from chance.
+model = make_model("max", "auto").fit(X, y)
+test = permutation_test_risk(
+    model, X, y, metric=two_year_auc, n_permutations=19, verbose=False
+)
 print(f"Held-out AUC at two years: {test.score:.2f}, p = {test.p_value:.2f}")
-display = SurvivalRocDisplay.from_predictions(
-    y, model.fit(X, y).predict(X), time=2, name="training"
+
+horizon = {"time": 2, "time_unit": "years"}
+roc = SurvivalRocDisplay.from_predictions(
+    y, model.predict(X), name="Training", **horizon
 )
 SurvivalRocDisplay.from_predictions(
-    y, cross_val_risk(model, X, y), time=2, name="held out", ax=display.ax_
+    y, cross_val_risk(model, X, y), name="Held out", ax=roc.ax_, **horizon
 )
 RetainedGenomeDisplay.from_estimator(model)
 plt.show()

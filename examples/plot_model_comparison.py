@@ -1,21 +1,15 @@
 """
-Does any model add to age, sex and stage?
-=========================================
+Does any model add to age and stage?
+====================================
 
-The five decompositions, block ridge and Coxnet against the clinical covariates alone,
-on ``melanoma_tcga``. Every search is nested inside the folds. To run in a minute, the
-example has one repeat of five folds; a study should take the default five repeats.
+The five decompositions and block ridge against the clinical covariates alone, in TCGA's
+bladder cancers. Every model is refitted in the same folds.
 """
 
 # %%
-import warnings
-
 import matplotlib.pyplot as plt
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+import numpy as np
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sksurv.linear_model import CoxnetSurvivalAnalysis
 
 from sklearn_omics import (
     EnsembleICA,
@@ -25,59 +19,47 @@ from sklearn_omics import (
     WaveletGSVDShaving,
     join_blocks,
 )
-from sklearn_omics.datasets import load_cohort
-from sklearn_omics.model_selection import EventStratifiedKFold, compare_models
-from sklearn_omics.preprocessing import (
-    CopyNumberDiscretizer,
-    FoldChangeDiscretizer,
-    WithCovariates,
-)
+from sklearn_omics.datasets import fetch_bladder_tcga
+from sklearn_omics.model_selection import compare_models
+from sklearn_omics.preprocessing import FoldChangeDiscretizer, WithCovariates
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression, survival_target
 
-data = load_cohort("melanoma_tcga")
-stage = data.clinical["stage"].str.extract(r"Stage (0|IV|I+)[ABC]?$")[0]
-stage = stage.map({"0": 0, "I": 1, "II": 2, "III": 3, "IV": 4})
-clinical = data.clinical[["age", "sex"]].assign(stage=stage)
-X = join_blocks({"expr": data.expression, "cna": data.copy_number, "clin": clinical})
-X, y = survival_target(X, data.clinical, time="os_days", event="os_event")
-# The models would say that they impute stage, or meet a rare gene state.
-warnings.filterwarnings("ignore", "Missing values of|These categories")
+data = fetch_bladder_tcga()
+expression = np.arcsinh(data.expression)  # the z-scores have long right tails
+clinical = data.clinical[["age", "stage"]].dropna()
+X = join_blocks({"expr": expression, "cna": data.copy_number, "clin": clinical})
+X, y = survival_target(X, data.clinical, time="time", event="event")
 
-
-def tuned(estimator, grid):
-    return GridSearchCV(estimator, grid, cv=EventStratifiedKFold(3))
-
-
-def with_factors(*steps):
-    # The penalty is tuned on the factors, which never see the outcome.
-    cox = tuned(CoxRegression(), {"alpha": [1, 10, 100]})
-    return make_pipeline(WithCovariates(make_pipeline(*steps)), StandardScaler(), cox)
-
-
-states = FoldChangeDiscretizer(block="expr"), CopyNumberDiscretizer(block="cna")
-coxnet = CoxnetSurvivalAnalysis(l1_ratio=0.5, fit_baseline_model=True)
-models = {
-    "clinical": make_pipeline(WithCovariates("drop"), CoxRegression()),
-    "MFA": with_factors(MultipleFactorAnalysis(10)),
-    "MCA": with_factors(*states, MCASupplementary(10)),
-    "sparse factors": with_factors(SparseFactorModel(10, random_state=0)),
-    "ICA": with_factors(EnsembleICA(10, random_state=0)),
-    "shaving": with_factors(WaveletGSVDShaving(10, denoise=False)),
-    "block ridge": BlockRidgeCox(),
-    "Coxnet": tuned(
-        make_pipeline(WithCovariates(), SimpleImputer(), StandardScaler(), coxnet),
-        {"coxnetsurvivalanalysis__alphas": [[0.1], [0.15], [0.2]]},
-    ),
-}
-table = compare_models(models, X, y, cv=5, times=[3 * 365, 5 * 365], verbose=False)
-print(table[["metric", "model", "score", "difference", "p_adjusted"]].round(3))
 
 # %%
-# The intervals are wide: 213 deaths cannot rank these models.
-gains = table.query("metric == 'concordance' and model != 'clinical'")
-_, ax = plt.subplots(figsize=(6, 3.4), layout="constrained")
-ax.hlines(gains["model"], gains["ci_low"], gains["ci_high"])
-ax.plot(gains["difference"], gains["model"], "o")
+# The covariates go round each decomposition, and only the components are penalised. MCA
+# needs states, and the copy numbers are calls already.
+def with_covariates(*steps):
+    cox = CoxRegression(alpha="auto", unpenalized="clin")
+    return make_pipeline(WithCovariates(make_pipeline(*steps)), cox)
+
+
+models = {
+    "Age and stage": make_pipeline(WithCovariates("drop"), CoxRegression()),
+    "MFA": with_covariates(MultipleFactorAnalysis(10)),
+    "MCA": with_covariates(FoldChangeDiscretizer(block="expr"), MCASupplementary(10)),
+    "Sparse factors": with_covariates(SparseFactorModel(10, random_state=0)),
+    "ICA": with_covariates(EnsembleICA(10, random_state=0)),
+    "Shaving": with_covariates(WaveletGSVDShaving(10, denoise=False)),
+    "Block ridge": BlockRidgeCox(),
+}
+table = compare_models(models, X, y, verbose=False)
+concordance = table.query("metric == 'concordance'").set_index("model")
+print(concordance[["score", "difference", "ci_low", "ci_high", "p_adjusted"]].round(3))
+
+# %%
+# Every gain is small, and none is significant once we allow for having tried several
+# models, as ``p_adjusted`` does and the intervals do not. The folds are the default
+# five repeats of five. A single repeat would be quicker, but its intervals are wider.
+gains = concordance.drop("Age and stage").sort_values("difference")
+_, ax = plt.subplots(figsize=(6.5, 3.4), layout="constrained")
+ax.hlines(gains.index, gains["ci_low"], gains["ci_high"])
+ax.plot(gains["difference"], gains.index, "o")
 ax.axvline(0, color="0.6", linestyle=":")
-ax.set_xlabel("Gain in concordance over the clinical covariates")
+ax.set_xlabel("Gain in concordance over age and stage (95% CI)")
 plt.show()

@@ -2,8 +2,8 @@
 Does a prognostic model hold in other cohorts?
 ==============================================
 
-Three ovarian cancer cohorts on three platforms, from curatedOvarianData (Ganzfried et
-al. 2013). A model is fitted on the largest, and judged on the other two.
+Three ovarian cancer cohorts on three platforms, from curatedOvarianData (Ganzfried and
+others 2013). A model is fitted on the largest, and judged on the other two.
 """
 
 # %%
@@ -39,7 +39,9 @@ print(shown[columns].round(2).to_string(index=False))
 
 # %%
 # Each cohort has few deaths, and two cohorts say little about a third. The summary's
-# interval is wide for both reasons.
-figure, axes = plt.subplots(2, figsize=(8, 5), layout="constrained")
+# interval is wide for both reasons: the model points the right way in both cohorts, and
+# is not proven.
+_, axes = plt.subplots(2, figsize=(8, 5), layout="constrained")
 ValidationDisplay(table, metric="concordance").plot(ax=axes[0])
 ValidationDisplay(table, metric="hazard_ratio").plot(ax=axes[1])
+plt.show()

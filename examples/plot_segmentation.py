@@ -1,26 +1,33 @@
 """
-Where do two cell lines gain and lose DNA?
+Where do breast cancers gain and lose DNA?
 ==========================================
 
-Circular binary segmentation of the ``coriell`` cell lines, whose karyotypes are known.
+Circular binary segmentation of the noisy CGH arrays of Pollack and others (2002).
 """
 
 # %%
 import matplotlib.pyplot as plt
 
-from sklearn_omics.datasets import load_cohort
-from sklearn_omics.plotting import SegmentsDisplay
+from sklearn_omics.datasets import fetch_breast_pollack
+from sklearn_omics.plotting import GainLossDisplay, SegmentsDisplay
 from sklearn_omics.preprocessing import CircularBinarySegmentation
 
-data = load_cohort("coriell")
-positions = data.cgh_features.assign(position=1000 * data.cgh_features["position_kb"])
-cbs = CircularBinarySegmentation(positions, smooth=True, undo_sd=3).fit(data.cgh)
-print(cbs.segments(data.cgh).query("abs(segment_mean) > 0.3").round(2))
+data = fetch_breast_pollack()
+cbs = CircularBinarySegmentation(data.positions, smooth=True).fit(data.cgh)
 
 # %%
-# GM05296 gains part of chromosome 10 and loses part of 11; its X differs from the
-# reference's. GM13330 gains the end of chromosome 1 and loses the end of 4.
-_, axes = plt.subplots(2, figsize=(9, 5), layout="constrained")
-for ax, sample in zip(axes, data.cgh.index, strict=True):
-    SegmentsDisplay.from_estimator(cbs, data.cgh, sample, ax=ax)
+# The cell line BT474 is known for its amplification of ERBB2. These are its highest
+# segments, to compare with the place of that gene.
+bt474 = data.cgh.loc[["BT474"]]
+print(cbs.segments(bt474).nlargest(4, "segment_mean").round(2).to_string(index=False))
+print(data.positions.query("symbol == 'ERBB2'"))
+
+_, (top, bottom) = plt.subplots(2, figsize=(9, 5.5), layout="constrained")
+SegmentsDisplay.from_estimator(cbs, bt474, ax=top)
+SegmentsDisplay.from_estimator(cbs, bt474, chromosome="17", ax=bottom)
+
+# %%
+# ``transform`` replaces each probe by its segment's mean. Over the whole cohort, the
+# commonest gains are on the long arms of chromosomes 1 and 8.
+GainLossDisplay.from_table(cbs.transform(data.cgh), data.positions)
 plt.show()

@@ -2,10 +2,10 @@
 How much noise can shaving take, with and without wavelets?
 ===========================================================
 
-Three samples and 1,500 genes, of which 75 are amplified. Similarity is the share of a
-method's genes that it also retains without noise. The paper's simulation is lost with
-its supplement, so this one is a reconstruction, and the gain depends on it: the planted
-runs of 25 genes suit wavelets.
+The simulation has three samples and 1,500 genes, of which 75 are amplified. Similarity
+is the share of a method's genes that it also retains without noise. The supplement that
+describes the paper's simulation is lost, so the details and the settings here are ours.
+The gain depends on them: the planted runs of 25 genes suit wavelets.
 """
 
 # %%
@@ -21,12 +21,13 @@ from sklearn_omics.plotting import (
     RetainedHeatmapDisplay,
 )
 
-paper = {"angle": "min", "rank": "full"}
+# The full GSVD and the spline wavelet are the choices closest to the paper's.
+full_gsvd = {"angle": "min", "rank": "full"}
 methods = {
-    "paper, no wavelet": paper | {"denoise": False},
-    "paper, spline wavelet": paper | {"denoise": True, "wavelet": "spline"},
-    "default, no wavelet": {"denoise": False},
-    "default": {},
+    "Full GSVD, no wavelet": full_gsvd | {"denoise": False},
+    "Full GSVD, spline wavelet": full_gsvd | {"denoise": True, "wavelet": "spline"},
+    "Default, no wavelet": {"denoise": False},
+    "Default, Haar wavelet": {},
 }
 variances = range(6)
 
@@ -42,7 +43,7 @@ def similarities(options, seed):
     return [list(map(percentage_similarity, kept[0], noisy)) for noisy in kept]
 
 
-_, axes = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
+figure, axes = plt.subplots(1, 2, figsize=(9, 4), sharey=True, layout="constrained")
 for name, options in methods.items():
     curves = np.mean([similarities(options, seed) for seed in range(10)], axis=0)
     for ax, curve, block in zip(
@@ -51,15 +52,18 @@ for name, options in methods.items():
         ax.plot(variances, curve, "o-", label=name)
         ax.set(title=block, xlabel="Noise variance", ylim=(0, 105))
 axes[0].set_ylabel("Similarity (%)")
-axes[1].legend(frameon=False)
+lines = axes[0].get_lines()
+figure.legend(handles=lines, loc="outside lower center", ncols=2, frameon=False)
 
 # %%
-# What the default retains from twenty samples.
+# With twenty samples and weaker amplicons, this is what the default retains.
 data = make_amplicons(random_state=0)
-model = WaveletGSVDShaving(2, n_features_to_select=75, positions=data.positions).fit(
-    data.X
-)
+model = WaveletGSVDShaving(n_features_to_select=75, positions=data.positions)
+model.fit(data.X)
+planted = model.members()["feature"].str.split(":").str[1].isin(data.genes)
+print(f"{planted.mean():.0%} of the retained features are amplified genes.")
 AngularSpectrumDisplay.from_estimator(model, data.X)
-RetainedHeatmapDisplay.from_estimator(model, data.X)
+carriers = data.carriers.rename("amplified")
+RetainedHeatmapDisplay.from_estimator(model, data.X, hue=carriers)
 RetainedGenomeDisplay.from_estimator(model)
 plt.show()

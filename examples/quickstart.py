@@ -8,9 +8,11 @@ saw, and save it.
 """
 
 # %%
-# Two blocks become one table, with columns such as ``clin:age``.
+# Two blocks become one table, with columns such as ``clin:age``. The source spells a
+# missing grade "unkown".
 import joblib
 import matplotlib.pyplot as plt
+import pandas as pd
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sksurv.datasets import load_breast_cancer
@@ -24,16 +26,26 @@ from sklearn_omics.metrics import (
 from sklearn_omics.model_selection import EventStratifiedKFold, cross_val_risk
 from sklearn_omics.plotting import KaplanMeierDisplay, SurvivalRocDisplay
 from sklearn_omics.preprocessing import CohortAligner
-from sklearn_omics.survival import CoxRegression
+from sklearn_omics.survival import CoxRegression, survival_target
 
-table, y = load_breast_cancer()
+table, records = load_breast_cancer()
 clinical = table[["age", "size", "er", "grade"]]
 clinical = clinical.assign(grade=clinical["grade"].mask(clinical["grade"] == "unkown"))
 X = join_blocks({"gene": table.drop(columns=clinical.columns), "clin": clinical})
 
 # %%
+# The outcome is a distant metastasis within ten years.
+years = records["t.tdm"] / 365.25
+follow_up = pd.DataFrame(
+    {"years": years.clip(max=10), "metastasis": records["e.tdm"] & (years <= 10)}
+)
+X, y = survival_target(X, follow_up, time="years", event="metastasis")
+
+# %%
 # The search is itself inside the cross-validation, so tuning cannot flatter the result.
-model = make_pipeline(CohortAligner(), MultipleFactorAnalysis(), CoxRegression(alpha=1))
+model = make_pipeline(
+    CohortAligner(), MultipleFactorAnalysis(), CoxRegression(alpha="auto")
+)
 search = GridSearchCV(
     model,
     {"multiplefactoranalysis__n_components": [2, 5, 10]},
@@ -41,17 +53,22 @@ search = GridSearchCV(
 )
 risk = cross_val_risk(search, X, y, cv=10)
 
-five_years = 5 * 365
 concordance = bootstrap_interval(concordance_index, y, risk, random_state=0)
-auc = bootstrap_interval(time_dependent_auc, y, risk, times=five_years, random_state=0)
+auc = bootstrap_interval(time_dependent_auc, y, risk, times=5, random_state=0)
 print(f"Held-out concordance:   {concordance}")
 print(f"Held-out five-year AUC: {auc}")
 
 # %%
-figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.6), layout="constrained")
-SurvivalRocDisplay.from_predictions(y, risk, time=five_years, ax=left)
-KaplanMeierDisplay.from_predictions(y, risk, ax=right)
-right.set(xlabel="Days", ylabel="Free of metastasis")
+# Each Display gets a subfigure, so that the table of one does not shrink the other.
+figure = plt.figure(figsize=(11, 5), layout="constrained")
+left, right = figure.subfigures(1, 2)
+SurvivalRocDisplay.from_predictions(
+    y, risk, time=5, time_unit="years", ax=left.subplots()
+)
+curves = KaplanMeierDisplay.from_predictions(
+    y, risk, time_unit="years", ax=right.subplots()
+)
+curves.ax_.set_ylabel("Free of metastasis")
 figure.savefig("quickstart.png", dpi=120)
 
 # %%
