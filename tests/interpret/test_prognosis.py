@@ -288,9 +288,9 @@ def test_a_long_written_table_has_the_whole_baseline(monkeypatch):
     table = written(signature_table(model))
     baseline = table.filter(like="baseline").drop_duplicates()
     baseline = baseline.pivot(index="baseline_stratum", columns="baseline_time")
-    times = baseline["baseline_survival"].columns
     event, time = (cohort.y[name] for name in cohort.y.dtype.names)
-    assert_allclose(times, np.unique(time[event]))
+    times = np.unique(time[event])
+    assert_allclose(baseline["baseline_survival"].columns, times)
     risk = X[table.index] @ table["weight"] + table["intercept"].iloc[0]
     survival = baseline.loc[X["site"]] ** np.exp(risk.to_numpy())[:, None]
     assert_allclose(survival, predict_survival(model, X, times))
