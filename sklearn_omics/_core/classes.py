@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.ids import as_text, index_by_ids, sample_labels, values_for
+from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.models import last_step
 from sklearn_omics._core.outcome import predictions_for
@@ -56,10 +57,12 @@ def as_classes(y: Any, X: Any = None, *, min_classes: int = 2) -> Classes:
     # A resampling loop brings plain arrays by the thousand, so they skip the matching.
     values = labels if is_plain else labels.astype(object).infer_objects()
     codes, names = pd.factorize(values, sort=True)
-    if (codes < 0).any():
+    unknown = is_unknown(codes, names)
+    if unknown.any():
+        blanks = pd.Series(labels)[unknown]
         raise ValueError(
-            f"Sample(s) {preview(pd.Series(labels).index[codes < 0])} have no class in "
-            "y. Give them one, or drop them from X."
+            f"Sample(s) {preview(blanks.index)} have no class in y, which holds "
+            f"{preview(blanks.unique())} for them. Give them one, or drop them from X."
         )
     names = np.array(names.tolist()) if is_plain else np.asarray(names)
     if _are_measurements(names, len(codes)):
@@ -73,6 +76,12 @@ def as_classes(y: Any, X: Any = None, *, min_classes: int = 2) -> Classes:
             f"y holds one class only, {preview(names)}, and at least two are needed."
         )
     return Classes(codes, names)
+
+
+def is_unknown(codes: NDArray, names: Any) -> NDArray[np.bool_]:
+    """Mark the factorised labels that are missing, or an archive's word for that."""
+    is_marker = [str(name).strip().lower() in MISSING_MARKERS for name in names]
+    return np.array([*is_marker, True])[codes]  # a missing label has the code -1
 
 
 def _are_measurements(names: NDArray, n_samples: int) -> bool:
@@ -117,6 +126,11 @@ def class_scores(model: Any, X: Any) -> pd.DataFrame:
     """Score each class with any fitted classifier: higher means more likely."""
     final, X = last_step(model, X)
     names = final.classes_
+    if getattr(final, "decision_function_shape", None) == "ovo" and len(names) > 2:
+        raise ValueError(
+            f"{type(final).__name__} scores pairs of classes, and one score a class is "
+            "needed. Set decision_function_shape='ovr', which changes no prediction."
+        )
     if hasattr(final, "decision_function"):
         scores = np.asarray(final.decision_function(X), dtype=np.float64)
         if scores.ndim == 1:

@@ -98,11 +98,12 @@ class EventStratifiedKFold(PlainState, BaseCrossValidator):
             category = ~as_outcome(y, X).event
         else:
             category = as_classes(y, X).codes
-        patient = patient_codes(y if sample_labels(X) is None else X, groups)
+        labelled = y if sample_labels(X) is None else X
+        patient = patient_codes(labelled, groups)
         # A patient with several outcomes counts as the first: an event, if any.
         piles = pd.Series(category).groupby(patient).min().to_numpy(int)
         if self.strata is not None:
-            stratum = stratum_codes(self.strata, X)[first_rows(patient)]
+            stratum = stratum_codes(self.strata, X, labelled)[first_rows(patient)]
             piles = stratum * (piles.max() + 1) + piles
         n_patients = len(piles)
         if n_patients < self.n_splits:
@@ -142,11 +143,14 @@ class EventStratifiedKFold(PlainState, BaseCrossValidator):
         return self.n_splits * self.n_repeats
 
 
-def stratum_codes(strata: Any, X: Any) -> NDArray[np.intp]:
-    """Return each sample's stratum, from columns of `X` or from a label a sample."""
+def stratum_codes(strata: Any, X: Any, labelled: Any = None) -> NDArray[np.intp]:
+    """Return each sample's stratum, from columns of `X` or from a label a sample.
+
+    Labels are matched to the ids of `labelled`, where `X` has none of its own.
+    """
     is_one_a_sample = np.ndim(strata) == 1 and len(strata) == np.shape(X)[0]
     if is_one_a_sample or isinstance(strata, pd.Series | pd.DataFrame | dict):
-        return label_codes(strata, X, "strata")
+        return label_codes(strata, X if labelled is None else labelled, "strata")
     frame = pd.DataFrame(as_pandas(X))
     header = Table.header(column_names(frame.columns))
     columns = select_columns(as_list(strata), header, "strata")

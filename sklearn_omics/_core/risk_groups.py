@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from sklearn_omics._core.classes import is_unknown
 from sklearn_omics._core.ids import has_ids, sample_labels
 from sklearn_omics._core.messages import check_count, preview
 from sklearn_omics._core.models import last_step
@@ -70,9 +71,10 @@ def groups_by_patient(y: Any, groups: Any) -> tuple[Outcome, pd.Series]:
     outcome, table = match_outcome(y, groups, "groups")
     labels = table.iloc[:, 0]
     codes, names = pd.factorize(labels)
-    if (codes < 0).any():
+    unknown = is_unknown(codes, names)
+    if unknown.any():
         raise ValueError(
-            f"Sample(s) {preview(table.index[codes < 0])} have no group. Give them "
+            f"Sample(s) {preview(table.index[unknown])} have no group. Give them "
             "one, or drop them from y."
         )
     if len(names) > _MAX_GROUPS:

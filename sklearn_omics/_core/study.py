@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 
@@ -20,7 +20,7 @@ from sklearn_omics._core.blocks import as_list
 from sklearn_omics._core.classes import as_classes, outcome_kind
 from sklearn_omics._core.evaluating import evaluating
 from sklearn_omics._core.folds import EventStratifiedKFold, Split, stratum_codes
-from sklearn_omics._core.ids import has_ids
+from sklearn_omics._core.ids import has_ids, sample_labels
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.models import takes_tables
 from sklearn_omics._core.outcome import as_outcome
@@ -53,7 +53,7 @@ class Study:
             outcomes = as_outcome(y, X).to_structured()
         else:
             outcomes = as_classes(y, X).labels
-        labelled = y if has_ids(y) and not has_ids(X) else X
+        labelled = y if _lends_its_ids(y, X) else X
         return cls(
             X,
             outcomes,
@@ -61,7 +61,7 @@ class Study:
             patient_codes(labelled),
             patient_codes(labelled, groups),
             groups is not None,
-            None if strata is None else stratum_codes(strata, X),
+            None if strata is None else stratum_codes(strata, X, labelled),
         )
 
     @property
@@ -208,10 +208,22 @@ class Study:
                 )
 
 
+def _lends_its_ids(y: Any, X: Any) -> bool:
+    """Say whether `y` has ids that `X` lacks, and so is paired with it by position."""
+    if has_ids(X) or not has_ids(y):
+        return False
+    # Labels that are row numbers of X were matched to it, and may be in another order.
+    row_numbers = sample_labels(X)
+    return row_numbers is None or not row_numbers.isin(sample_labels(y)).all()
+
+
 def declared_strata(models: Iterable[Any], X: Any) -> Any:
     """Return the first strata that a model declares, if they are columns of `X`."""
     for model in models:
-        for name, strata in model.get_params(deep=True).items():
+        if isinstance(model, FrozenEstimator):
+            model = model.estimator
+        parameters = model.get_params() if isinstance(model, BaseEstimator) else {}
+        for name, strata in parameters.items():
             if strata is None or name.rpartition("__")[2] != "strata":
                 continue
             # Inside a Pipeline, positions count the columns of an earlier step.

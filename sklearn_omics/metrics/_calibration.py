@@ -18,6 +18,8 @@ from sklearn_omics._core.patients import first_rows, mean_by_patient, unit_codes
 from sklearn_omics._core.study import Study, mean_over_folds, take_rows
 from sklearn_omics.metrics._calibrators import CALIBRATORS
 
+_MAX_SAMPLES_A_PATIENT = 15  # on average
+
 
 class Calibration(NamedTuple):
     """What :func:`survival_calibration` returns.
@@ -108,6 +110,7 @@ def survival_calibration(
     check_count(n_bins, "n_bins")
     check_number(confidence_level, "confidence_level", 0, 1, closed=False)
     study = Study.of(X, y, groups)
+    _refuse_cohorts_as_groups(study)
     calibrator = CALIBRATORS[study.kind](study.y, time)
     if cv is None:
         calibrator.check_model(model)
@@ -140,6 +143,17 @@ def survival_calibration(
         pd.concat(bins, names=["class", None]).reset_index(0).reset_index(drop=True),
         time,
     )
+
+
+def _refuse_cohorts_as_groups(study: Study) -> None:
+    """Refuse groups that are no patients, since a group's samples count as one."""
+    n_groups = study.group.max() + 1
+    if study.patient.max() + 1 > _MAX_SAMPLES_A_PATIENT * n_groups:
+        raise ValueError(
+            f"groups= puts {len(study.y)} samples in {n_groups} groups, but it names "
+            "patients, whose samples count as one. To leave out one cohort at a time, "
+            "pass cv=list(LeaveOneGroupOut().split(X, groups=cohort)) in its place."
+        )
 
 
 def _held_out_predictions(

@@ -15,6 +15,7 @@ from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.outcome import as_horizons
 from sklearn_omics._core.predictions import predict_risk, predict_survival
 from sklearn_omics._core.saving import PlainState, saved_as, saved_under
+from sklearn_omics._core.study import declared_strata
 from sklearn_omics.metrics._brier import check_survival, weighted_errors
 from sklearn_omics.metrics._discrimination import (
     concordance_index,
@@ -68,6 +69,9 @@ def _called_by_scikit_learn() -> bool:
 def concordance_scorer(estimator: Any, X: Any, y: Any) -> float:
     """Score a fitted model by Harrell's concordance, which for classes is the AUC.
 
+    Like the Uno and AUC scorers, it compares patients within the strata that the model
+    declares, if any.
+
     Parameters
     ----------
     estimator : estimator
@@ -99,7 +103,8 @@ def concordance_scorer(estimator: Any, X: Any, y: Any) -> float:
     if outcome_kind(y, X) == "classes":
         labels = as_classes(y, X, min_classes=1).labels
         return concordance_index(labels, class_scores(estimator, X))
-    return concordance_index(y, predict_risk(estimator, X))
+    risk = predict_risk(estimator, X)
+    return concordance_index(y, risk, strata=declared_strata([estimator], X))
 
 
 def make_uno_scorer(horizon: float | None = None) -> Scorer:
@@ -195,7 +200,8 @@ class _UnoScorer(PlainState):
         if self.horizon is not None:
             check_model_time_scale(estimator, y)
         risk = predict_risk(estimator, X)
-        return uno_concordance_index(y, risk, horizon=self.horizon)
+        strata = declared_strata([estimator], X)
+        return uno_concordance_index(y, risk, horizon=self.horizon, strata=strata)
 
 
 @saved_as("AUC scorer")
@@ -208,7 +214,8 @@ class _AucScorer(PlainState):
         check_same_order(X, y)
         check_model_time_scale(estimator, y)
         risk = predict_risk(estimator, X)
-        return float(time_dependent_auc(y, risk, self.times).mean())
+        strata = declared_strata([estimator], X)
+        return float(time_dependent_auc(y, risk, self.times, strata=strata).mean())
 
 
 @saved_as("Brier scorer")

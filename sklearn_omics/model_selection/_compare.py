@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_omics._core.folds import Split
 from sklearn_omics._core.messages import check_number, check_option
 from sklearn_omics._core.parallel import parallel_map
+from sklearn_omics._core.patients import unit_codes
 from sklearn_omics._core.study import Study, declared_strata
 from sklearn_omics.model_selection._fold_fits import Fold
 from sklearn_omics.model_selection._inference import corrected_t, holm
@@ -173,8 +174,9 @@ def _refuse_fitted(models: Mapping[str, Any]) -> None:
 
 
 def _require_comparable_folds(study: Study, judge: Judge, splits: list[Split]) -> None:
+    unit = unit_codes(study.group, study.y)
     n_usable = sum(
-        len(set(study.group[test])) > 1 and judge.is_case(study.y[test]).any()
+        len(set(unit[test])) > 1 and judge.is_case(study.y[test]).any()
         for _, test in splits
     )
     if n_usable < 2:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.folds import Split
@@ -16,6 +17,7 @@ from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.patients import first_rows
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.study import Study, declared_strata, held_out_rows
+from sklearn_omics._core.survival_array import SurvivalArray
 from sklearn_omics.metrics import concordance_index
 from sklearn_omics.model_selection._fold_fits import Fold
 from sklearn_omics.model_selection._judges import judge_of
@@ -183,7 +185,12 @@ class _Evaluation:
             return [score_fold(fold.with_outcomes(y[train]), judge) for y in outcomes]
 
     def _score(self, y: NDArray, splits: list[Split], folds: list[FoldRisks]) -> float:
-        return float(np.mean(self.metric(y, pool(self.study, self.cv, splits, folds))))
+        risk = pool(self.study, self.cv, splits, folds)
+        # With ids, a metric can match labelled arguments of its own, such as strata.
+        ids = self.study.ids
+        if ids is not None:
+            y = SurvivalArray(y, ids) if y.dtype.names else pd.Series(y, ids)
+        return float(np.mean(self.metric(y, risk)))
 
 
 def _shuffler_for_fixed_folds(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit, ndtr, ndtri
 
 from sklearn_omics._core.blocks import as_list
-from sklearn_omics._core.messages import check_count, check_number, check_option
+from sklearn_omics._core.messages import (
+    check_count,
+    check_number,
+    check_option,
+    preview,
+    warn,
+)
 from sklearn_omics._core.parallel import parallel_map
 from sklearn_omics._core.study import Study, declared_strata
 from sklearn_omics.model_selection._compare import check_models, is_fitted
@@ -135,6 +141,8 @@ def validate_models(
     adapted = _cohorts_to_adapt(adapt, list(studies))
     if times is None:
         times = judge_of(next(iter(studies.values()))).common_time(studies.values())
+    _check_times(studies.values(), times)
+    _report_absent_classes(studies)
     measure = partial(
         measure_cohort,
         reference=names[0] if reference is None else reference,
@@ -191,6 +199,33 @@ def _read_cohorts(cohorts: Any, models: Mapping[str, Any]) -> dict[str, Study]:
     return studies
 
 
+def _check_times(studies: Iterable[Study], times: Any) -> None:
+    """Refuse a horizon that suits no cohort, as one in another unit does."""
+    judges = [judge_of(study, times) for study in studies]
+    for time in judges[0].times:
+        if not any(judge.covers(time) for judge in judges):
+            raise ValueError(
+                f"times={time:g} lies before the first event, or past the end of "
+                "follow-up, in every cohort. Use the unit of y."
+            )
+
+
+def _report_absent_classes(studies: dict[str, Study]) -> None:
+    classes = {
+        name: set(map(str, study.y))
+        for name, study in studies.items()
+        if study.kind == "classes"
+    }
+    for name, present in classes.items():
+        absent = set.union(*classes.values()) - present
+        if absent:
+            warn(
+                f"Cohort '{name}' has no patient of class {preview(sorted(absent))}. "
+                "Its metrics only tell the other classes apart, so they do not compare "
+                "with those of the other cohorts, and the pooled rows mix both."
+            )
+
+
 def _cohorts_to_adapt(adapt: Any, names: list[str]) -> list[str]:
     if isinstance(adapt, bool):
         return names if adapt else []
@@ -213,7 +248,10 @@ def _measure_named(
     except ValueError as error:
         remedy = ""
         if "another scale than the training" in str(error) and name not in adapted:
-            remedy = f" Here, adapt=['{name}'] adapts the models to this cohort."
+            remedy = (
+                f" Here, adapt=['{name}'] adapts the models to this cohort, if each is "
+                "a Pipeline that starts with CohortAligner()."
+            )
         raise ValueError(f"In cohort '{name}': {error}{remedy}") from error
     return pd.DataFrame(measured.rows).assign(
         cohort=name, n_patients=measured.n_patients, n_events=measured.n_events

@@ -47,6 +47,8 @@ def find_endpoints(X: pd.DataFrame, clinical: pd.DataFrame, y: Outcome) -> list[
     times = _times_like(features, y.time)
     other_times |= times
     stems = {_stem(name) for name in times}
+    # A time that stayed in the clinical table names its status too.
+    stems |= {_stem(name) for name in other_times} - {""}
     found = []
     for name, values in features.items():
         status = _as_status(values)
@@ -198,4 +200,4 @@ def _bare(name: str) -> str:
 def _stem(name: str) -> str:
     """Return what the two columns of an endpoint, ``DSS`` and ``DSS.time``, share."""
     suffix = r"[\W_]*(time|days|months|years|event|status)$"
-    return re.sub(suffix, "", name, flags=re.IGNORECASE)
+    return re.sub(suffix, "", _bare(name), flags=re.IGNORECASE)

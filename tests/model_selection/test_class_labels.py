@@ -177,3 +177,31 @@ def test_unusable_labels_say_why(spoil, cause, cv):
 def test_a_survival_model_is_told_that_it_needs_survival():
     with pytest.raises(ValueError, match="y must be a survival outcome"):
         cross_val_risk(CoxRegression(), *subtypes(2))
+
+
+def test_groups_follow_the_rows_when_numbered_labels_come_in_another_order():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(20, 30)).repeat(2, axis=0))
+    patient = pd.Series(np.arange(20).repeat(2))
+    labels = patient % 2
+    shuffled = labels.sample(frac=1, random_state=0)
+    assert_array_equal(
+        cross_val_risk(GaussianNB(), X, shuffled, groups=patient),
+        cross_val_risk(GaussianNB(), X, labels, groups=patient),
+    )
+
+
+def test_an_archives_word_for_missing_is_no_class():
+    labels = ["yes", "no"] * 10 + ["[Not Available]"] * 5
+    with pytest.raises(ValueError, match=r"no class in y.*Not Available"):
+        cross_val_risk(GaussianNB(), np.eye(25), labels)
+
+
+def test_scores_of_pairs_of_classes_are_not_taken_for_the_classes():
+    with pytest.raises(ValueError, match="decision_function_shape='ovr'"):
+        cross_val_risk(SVC(decision_function_shape="ovo"), np.eye(15), [0, 1, 2] * 5)
+
+
+def test_the_name_of_a_column_is_no_list_of_groups():
+    with pytest.raises(TypeError, match=r"clinical\['patient'\]"):
+        cross_val_risk(GaussianNB(), np.eye(10), [0, 1] * 5, groups="patient")

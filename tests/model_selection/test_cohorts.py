@@ -1,11 +1,14 @@
 """Strata of pooled cohorts, and validation in other cohorts."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv.metrics import concordance_index_censored
@@ -22,7 +25,7 @@ from sklearn_omics.model_selection import (
 )
 from sklearn_omics.model_selection._inference import random_effects
 from sklearn_omics.preprocessing import CohortAligner, WithCovariates
-from sklearn_omics.survival import BlockRidgeCox, CoxRegression
+from sklearn_omics.survival import BlockRidgeCox, CoxRegression, SurvivalArray
 
 
 def pooled(seed, n_each=30):
@@ -201,3 +204,72 @@ def test_classifiers_are_validated_alike(n_classes):
     slope = table.loc[f"calibration_slope{suffix}", "B"]
     assert slope["score_low"] < 1 < slope["score_high"]
     assert table.loc[(f"odds_ratio{suffix}", "B"), "score_low"] > 1.5
+
+
+def test_strata_are_matched_to_the_ids_of_y_beside_a_bare_array():
+    X, y, cohort = pooled(0)
+    y = SurvivalArray(y, [f"P{number}" for number in range(len(y))])
+    labels = pd.Series(cohort, y.ids).sample(frac=1, random_state=0)
+    run = partial(cross_val_risk, CoxRegression(10.0), X.to_numpy(), y, cv=2)
+    assert_allclose(run(strata=labels), run(strata=cohort))
+
+
+@pytest.mark.parametrize(
+    ("scorer", "metric"),
+    [
+        (metrics.concordance_scorer, metrics.concordance_index),
+        (metrics.make_uno_scorer(), metrics.uno_concordance_index),
+        (metrics.make_auc_scorer(0.3), partial(metrics.time_dependent_auc, times=0.3)),
+    ],
+)
+def test_scorers_compare_within_the_strata_of_the_model(scorer, metric):
+    X, y, cohort = pooled(0)
+    X = X.assign(cohort=cohort)
+    model = CoxRegression(10.0, strata="cohort").fit(X, y)
+    within = metric(y, model.predict(X), strata=cohort)
+    assert scorer(model, X, y) == within != metric(y, model.predict(X))
+
+
+def test_models_are_compared_by_leaving_out_one_cohort():
+    X, y, cohort = pooled(0)
+    model = CoxRegression(10.0)
+    table = compare_models({"cox": model}, X, y, cv=LeaveOneGroupOut(), groups=cohort)
+    scores = [
+        metrics.concordance_scorer(model.fit(X[~out], y[~out]), X[out], y[out])
+        for out in (cohort == name for name in "abc")
+    ]
+    assert_allclose(table["score"][0], np.mean(scores))
+
+
+def test_calibration_does_not_count_a_cohort_as_one_patient():
+    X, y, cohort = pooled(0)
+    run = partial(metrics.survival_calibration, LogisticRegression(), X, y["event"])
+    with pytest.raises(ValueError, match="names patients"):
+        run(cv=LeaveOneGroupOut(), groups=cohort)
+    folds = list(LeaveOneGroupOut().split(X, groups=cohort))
+    assert run(cv=folds).groups["n_samples"].sum() == len(X)
+
+
+def test_validation_refuses_a_horizon_that_suits_no_cohort():
+    X, y, _ = pooled(0)
+    models = {"cox": CoxRegression(10.0).fit(X, y)}
+    with pytest.raises(ValueError, match="in every cohort"):
+        validate_models(models, {"a": (X, y)}, times=y["time"].min() / 2)
+
+
+def test_validation_names_a_class_that_a_cohort_lacks():
+    X, _, labels = pooled(0)
+    models = {"lr": LogisticRegression().fit(X, labels)}
+    cohorts = {"whole": (X, labels), "part": (X[:60], labels[:60])}
+    with pytest.warns(UserWarning, match="'part' has no patient of class 'c'"):
+        validate_models(models, cohorts, n_resamples=20)
+
+
+def test_the_metric_of_a_permutation_test_matches_its_strata_by_id():
+    X, y, cohort = pooled(0)
+    X = X.rename(index="P{}".format)
+    labels = pd.Series(cohort, X.index).sample(frac=1, random_state=0)
+    within = partial(metrics.concordance_index, strata=labels)
+    model = CoxRegression(10.0)
+    test = permutation_test_risk(model, X, y, cv=2, metric=within, n_permutations=1)
+    assert test.score == within(y, cross_val_risk(model, X, y, cv=2))

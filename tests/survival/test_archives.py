@@ -155,3 +155,14 @@ def test_a_cause_of_death_among_the_features_is_refused(blank):
     X = pd.DataFrame({"cause": cause.where(dead, blank), "site": cause.iloc[5:]})
     with pytest.raises(ValueError, match="values, 'cause' in X"):
         survival_target(X, clinical, **OS)
+
+
+def test_a_small_cohort_knows_a_status_by_its_time_in_the_clinical_table():
+    rng = np.random.default_rng(0)
+    days = rng.exponential(900, 20)
+    progressed = np.arange(20) % 4 == 0
+    clinical = pd.DataFrame({"os_days": days, "os_event": np.arange(20) < 6}).assign(
+        pfi_days=np.where(progressed, days / 2, days), pfi_event=progressed
+    )
+    with pytest.raises(ValueError, match="'clin:pfi_event' in X"):
+        survival_target(join_blocks({"clin": clinical["pfi_event"]}), clinical, **OS)
