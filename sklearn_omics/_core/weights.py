@@ -1,4 +1,9 @@
-"""The one rule for sample weights: only their ratios matter."""
+"""The one rule for sample weights.
+
+Only their ratios matter to a fit. Where the lightest row weighs exactly one, weights
+are numbers of patients, and tests count those, as FactoMineR's do. Any other weights
+tell nothing of the number of patients, and tests use the effective number.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +18,16 @@ from sklearn_omics._core.ids import values_for
 
 
 class SampleWeights(NamedTuple):
-    """Each row's share of the total weight."""
+    """Each row's share of the total weight, and the patients that weights count."""
 
     shares: NDArray
+    n_counted: float | None = None
 
     @property
     def effective_size(self) -> float:
-        """Return Kish's number of equal rows that are as informative, for tests."""
+        """Return the patients counted, or else Kish's number of equal rows."""
+        if self.n_counted is not None:
+            return self.n_counted
         return float(1 / np.square(self.shares).sum())
 
 
@@ -40,4 +48,6 @@ def sample_weights(sample_weight: Any, X: Any, n_samples: int) -> SampleWeights:
             "sample_weight must be finite and non-negative for every sample, and not "
             "all weights zero."
         )
-    return SampleWeights(weights / weights.sum())
+    are_counts = weights[weights > 0].min() == 1
+    total = float(weights.sum())
+    return SampleWeights(weights / total, total if are_counts else None)

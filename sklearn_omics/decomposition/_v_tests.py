@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import column_moments, reciprocal
 from sklearn_omics._core.patients import patient_codes
+from sklearn_omics._core.weights import SampleWeights
 
 
 def effective_patients(
-    weights: NDArray, samples: pd.Index, standard: NDArray
+    weights: SampleWeights, samples: pd.Index, standard: NDArray
 ) -> NDArray:
     """Return the n of a test on each axis, from the samples' `standard` scores.
 
@@ -19,10 +20,15 @@ def effective_patients(
     because heavy samples pull the axes towards themselves. A patient's several rows add
     up first. With equal weights and one row a patient, it is the number of samples.
     """
-    patient = patient_codes(pd.Series(weights, samples))
+    shares = weights.shares
+    patient = patient_codes(pd.Series(shares, samples))
     influence = np.zeros(standard.shape)
-    np.add.at(influence, patient, weights[:, None] * np.abs(standard))
-    return np.maximum(reciprocal(np.square(influence).sum(axis=0)), 1)
+    np.add.at(influence, patient, shares[:, None] * np.abs(standard))
+    n_effective = reciprocal(np.square(influence).sum(axis=0))
+    if weights.n_counted is not None:
+        # Counted patients are independent, so only the repeated rows reduce them.
+        n_effective *= weights.n_counted * (shares**2 @ standard**2)
+    return np.maximum(n_effective, 1)
 
 
 def standard_scores(scores: NDArray, weights: NDArray) -> NDArray:

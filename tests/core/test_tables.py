@@ -170,12 +170,12 @@ def test_entrez_ids_are_never_taken_for_positions():
     assert gene_columns([1, 2], as_table(np.eye(3)), "seeds").tolist() == [1, 2]
 
 
-def test_only_the_ratios_of_sample_weights_matter():
+def test_sample_weights_are_ratios_unless_they_count_patients():
     X = pd.DataFrame({"a": [1.0, 2, 3]}, list("pqr"))
-    for scale in (0.3, 1, 1000):
+    for scale, n_patients in [(0.3, 16 / 6), (1, 4), (1000, 16 / 6)]:
         weights = sample_weights(scale * pd.Series({"r": 2, "p": 1, "q": 1}), X, 3)
         assert_allclose(weights.shares, [0.25, 0.25, 0.5])
-        assert weights.effective_size == pytest.approx(16 / 6)
+        assert weights.effective_size == pytest.approx(n_patients)
 
 
 @pytest.mark.parametrize(

@@ -22,16 +22,6 @@ def largest_errors(expected, ours):
     return errors
 
 
-def as_frequencies(weights, scores=None):
-    """Return what turns our v-tests into FactoMineR's, whose n is the weights' sum."""
-    if weights is None:
-        return 1
-    shares = np.asarray(weights / weights.sum())
-    squares = np.ones(len(shares)) if scores is None else np.square(scores.to_numpy())
-    effective = (shares @ squares) / (shares**2 @ squares)
-    return np.sqrt((weights.sum() - 1) / (effective - 1))
-
-
 def glioma(reference, case):
     """Return the mean-filled table, its fitted rows, their weights and the modules."""
     folder, data = reference / "reference/mfa", load_cohort("glioma")
@@ -81,7 +71,6 @@ def mfa_errors(case, reference):
         "quali.var$contrib": flat(tables.category_contributions),
     }
     every_row = mfa.tables(X)
-    counted = as_frequencies(weights, tables.row_coordinates)
     for suffix in ("", ".sup"):
         ours |= {
             f"ind{suffix}$coord": every_row.row_coordinates,
@@ -91,7 +80,7 @@ def mfa_errors(case, reference):
             f"group$cos2{suffix}": tables.block_cos2,
             f"quali.var{suffix}$coord": flat(tables.category_coordinates),
             f"quali.var{suffix}$cos2": flat(tables.category_cos2),
-            f"quali.var{suffix}$v.test": flat(tables.category_v_tests) * counted,
+            f"quali.var{suffix}$v.test": flat(tables.category_v_tests),
             f"quali.var{suffix}$coord.partiel": flat(tables.category_partial_points),
         }
     folder = reference / "reference/mfa"

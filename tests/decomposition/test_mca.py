@@ -25,7 +25,7 @@ from sklearn_omics.preprocessing import (
 )
 from sklearn_omics.survival import CoxRegression
 from tests.contract import Contract
-from tests.decomposition.factominer import as_frequencies, largest_errors, read
+from tests.decomposition.factominer import largest_errors, read
 from tests.decomposition.recovery import one_factor_in_three_blocks
 
 CASES = ["indicator", "burt", "adjusted", "missing_weighted"]
@@ -60,7 +60,6 @@ def mca_error(case, reference):
     expected["name"] = expected["name"].str.replace(r"\.NA$", "=NA", regex=True)
     # FactoMineR's Burt v-tests are no z-scores; ours are.
     shrunk = mca.eigenvalues_**0.25 if case == "burt" else 1
-    counted = as_frequencies(weights, tables.row_coordinates)
     ours = {
         **{f"{kind}$coord": every_row.row_coordinates for kind in ("ind", "ind.sup")},
         **{f"{kind}$cos2": every_row.row_cos2 for kind in ("ind", "ind.sup")},
@@ -68,11 +67,11 @@ def mca_error(case, reference):
         "var$coord": mca.category_coordinates_,
         "var$contrib": tables.category_contributions,
         "var$cos2": tables.category_cos2,
-        "var$v.test": tables.category_v_tests * shrunk * as_frequencies(weights),
+        "var$v.test": tables.category_v_tests * shrunk,
         "var$eta2": tables.eta2,
         "quali.sup$coord": mca.supplementary_coordinates_,
         "quali.sup$cos2": tables.supplementary_cos2,
-        "quali.sup$v.test": tables.supplementary_v_tests * shrunk * counted,
+        "quali.sup$v.test": tables.supplementary_v_tests * shrunk,
         "quali.sup$eta2": tables.supplementary_eta2,
         "quanti.sup$coord": mca.supplementary_correlations_,
     }

@@ -18,7 +18,7 @@ from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, sum_signs
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.table import Table, as_table
-from sklearn_omics._core.weights import SampleWeights, sample_weights
+from sklearn_omics._core.weights import sample_weights
 from sklearn_omics.decomposition._axes import Axes, principal_axes
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,
@@ -159,7 +159,8 @@ class MCASupplementary(BaseDecomposition):
         y : ignored
             Accepted for Pipelines.
         sample_weight : array-like of shape (n_samples,), default=None
-            Row weights, of which only the ratios matter. A Series is matched by id.
+            Row weights; a Series is matched by id. Only their ratios affect the axes.
+            If the smallest is exactly one, v-tests take them for numbers of patients.
 
         Returns
         -------
@@ -169,7 +170,8 @@ class MCASupplementary(BaseDecomposition):
         is_auto(self.n_components)
         check_option(self.method, "method", ("indicator", "burt", "adjusted"))
         table = self._read_training(X, y).named()
-        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        weighing = sample_weights(sample_weight, table, table.shape[0])
+        weights = weighing.shares
         passive = select_columns(self.supplementary, table, "supplementary")
         columns = np.delete(np.arange(table.shape[1]), passive)
         if not len(columns):
@@ -177,7 +179,7 @@ class MCASupplementary(BaseDecomposition):
                 "Every column is supplementary: at least one must be active."
             )
         active = self._learn_cohort(table, weights, used=columns).take(columns)
-        self._effective_size_ = SampleWeights(weights).effective_size
+        self._effective_size_ = weighing.effective_size
 
         states, codes = learn_states(active, weights)
         contrasts = states.contrasts(codes, np.sqrt(weights))
@@ -226,7 +228,8 @@ class MCASupplementary(BaseDecomposition):
             Labelled DataFrames.
         """
         table = self._align(X).named()
-        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        weighing = sample_weights(sample_weight, table, table.shape[0])
+        weights = weighing.shares
         scores = self._checked_scores(table)
         unit_scores = scores / np.sqrt(self._variances_)
         active = self._active_
@@ -244,7 +247,7 @@ class MCASupplementary(BaseDecomposition):
         standard = standard_scores(scores, weights)
         centres = placed.states.barycentres(overlay_codes, weights, standard)
         tested = replace(placed, centres=centres)
-        n_patients = effective_patients(weights, table.samples, standard)
+        n_patients = effective_patients(weighing, table.samples, standard)
 
         def cos2(categories: Categories, correlations: NDArray, codes: NDArray) -> Any:
             if self.method != "burt":

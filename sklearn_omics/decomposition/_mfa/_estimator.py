@@ -144,7 +144,8 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         y : ignored
             Accepted for Pipelines.
         sample_weight : array-like of shape (n_samples,), default=None
-            Row weights, of which only the ratios matter. A Series is matched by id.
+            Row weights; a Series is matched by id. Only their ratios affect the axes.
+            If the smallest is exactly one, v-tests take them for numbers of patients.
 
         Returns
         -------
@@ -208,7 +209,8 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         """
         table = self._align(X).named()
         table.require_observed(self._needed)
-        weights = sample_weights(sample_weight, table, table.shape[0]).shares
+        weighing = sample_weights(sample_weight, table, table.shape[0])
+        weights = weighing.shares
         blocks = {
             name: BlockData.active(
                 table.take(positions), weights, scorer, self.block_eigenvalues_[name]
@@ -224,7 +226,7 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
             self._shares(table),
             eigenvalues=self.eigenvalues_,
             axes=pd.Index(self._component_names(), dtype=object),
-            weights=weights,
+            weights=weighing,
             samples=table.samples,
         )
 

@@ -16,6 +16,7 @@ from sklearn_omics._core.linalg import (
     reciprocal,
     sum_signs,
 )
+from sklearn_omics._core.weights import SampleWeights
 from sklearn_omics.decomposition._absent import CompletedBlock, complete_blocks
 from sklearn_omics.decomposition._axes import leading_axes, shortened_together
 from sklearn_omics.decomposition._completion import on_rows
@@ -54,8 +55,8 @@ class MFATables:
         The variance of each axis.
     axes : Index
         The names of the axes.
-    weights : ndarray of shape (n_samples,)
-        Each sample's share of the weight.
+    weights : named tuple
+        Each sample's share of the weight, and the patients that the weights count.
     samples : Index
         The ids of the samples.
 
@@ -76,7 +77,7 @@ class MFATables:
         *,
         eigenvalues: NDArray,
         axes: pd.Index,
-        weights: NDArray,
+        weights: SampleWeights,
         samples: pd.Index,
     ) -> None:
         self._blocks = blocks
@@ -92,7 +93,8 @@ class MFATables:
         self._axes = axes
         self._eigenvalues = eigenvalues
         self._samples = samples
-        self._weights = weights
+        self._weighing = weights
+        self._weights = weights.shares
 
     def __repr__(self) -> str:
         tables = ", ".join(name for name in dir(type(self)) if name[0] != "_")
@@ -254,7 +256,7 @@ class MFATables:
         """
         names, averaging, frequencies = self._categories
         standard = standard_scores(self._scores, self._weights)
-        n_patients = effective_patients(self._weights, self._samples, standard)
+        n_patients = effective_patients(self._weighing, self._samples, standard)
         correlations = indicator_correlations(averaging @ standard, frequencies)
         return self._table(v_tests(correlations, n_patients), names)
 
