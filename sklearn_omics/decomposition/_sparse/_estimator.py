@@ -86,7 +86,7 @@ class SparseFactorModel(FittedSparseFactors):
         Draws kept from each chain, after a quarter as many to warm up.
     n_chains : int, default=2
         Number of chains.
-    max_iter : int, default=200
+    max_iter : int, default=1000
         The most variational sweeps once the search has ended.
     tol : float, default=5e-5
         Stop when a sweep raises the bound by less than this for each table cell.
@@ -186,7 +186,7 @@ class SparseFactorModel(FittedSparseFactors):
         score_prior: str = "gaussian",
         n_draws: int = 500,
         n_chains: int = 2,
-        max_iter: int = 200,
+        max_iter: int = 1000,
         tol: float = 5e-5,
         n_jobs: int | None = None,
         verbose: bool = False,

@@ -48,7 +48,7 @@ class Search:
 
     def run(self, data: Data) -> Fit:
         """Start from principal components, and keep every move that helps."""
-        fit = self.refine(data, start(data, self.max_factors), rival=-np.inf)
+        fit = self.refine(data, start(data, self.max_factors))
         n_idle = 0
         n_rounds = max(_MIN_ROUNDS, self.max_factors // _FACTORS_PER_ROUND)
         if self.persistent:
