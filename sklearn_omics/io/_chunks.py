@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Collection, Iterator
-from io import BytesIO, TextIOWrapper
+from io import BytesIO
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def read_chunks(
         return
     grid.rows = chain([first], grid.rows)
     # As the tools write it. What a spreadsheet saved is small, and needs more care.
-    if grid.source.sep == "\t" and not grid.margin and not grid.source.has_quotes:
+    if grid.source.sep == "\t" and not grid.margin:
         yield from _parsed_blocks(grid, first.line, places, text)
         return
     rows = iter(grid.select(places))
@@ -51,7 +51,7 @@ def _parsed_blocks(
     # Asking for text with dtype= would be five times as slow.
     cells = ["text" if place in text else "0" for place in range(places[-1] + 1)]
     model = "\t".join(cells).encode()
-    with source.unpacked() as data, TextIOWrapper(data, source.encoding) as file:
+    with source.open() as file:
         for _ in range(line - 1):
             file.readline()
         while block := file.read(_CHARACTERS_PER_CHUNK):
@@ -67,6 +67,9 @@ def _parsed_blocks(
                 skip_blank_lines=False,
                 low_memory=False,
             ).iloc[1:]
+            if '"' in block:
+                for place in chunk.select_dtypes(exclude="number"):
+                    chunk[place] = chunk[place].str.strip('"')
             chunk.index = pd.RangeIndex(line, line + len(chunk))
             line += len(chunk)
             unfinished = block[block.rfind("\n") + 1 :]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, dropwhile, islice, pairwise, zip_longest
+from itertools import chain, dropwhile, islice, zip_longest
 from statistics import median_low
 from typing import Self
 
@@ -199,23 +199,29 @@ def _header_position(head: list[Row]) -> int:
     """Find the first row about as wide as the data, unless a header follows it."""
     plain = [row for row in head if not row.first.startswith(COMMENT_MARKS)] or head
     usual = median_low([row.extent for row in plain[len(plain) // 3 :]])
-    wide = [
+    # Lazily, since a row may have half a million cells.
+    wide = (
         position
         for position, row in enumerate(head)
         if row.extent >= usual - 1 and sum(map(bool, row.cells)) >= min(2, usual - 1)
-    ]
-    for position, following in pairwise(wide):
-        row = head[position]
-        # One cell is a header only as R writes it, above a single column of values.
-        is_above_two = head[following].text.count(UNIT) == row.text.count(UNIT) + 1
-        if row.extent == 1 and (
-            row.first.startswith(COMMENT_MARKS) or not is_above_two
-        ):
-            continue
-        doubtful = row.first.startswith(COMMENT_MARKS) or row.extent < usual
-        if not doubtful or not _is_heading(head[following], head[following + 1 :]):
-            return position
-    return wide[-1] if wide else 0
+    )
+    position = next(wide, 0)
+    for following in wide:
+        if not _is_title(head[position], head[following:], usual):
+            break
+        position = following
+    return position
+
+
+def _is_title(row: Row, below: list[Row], usual_extent: int) -> bool:
+    """Say whether a wide row is a title or comment above the header."""
+    is_comment = row.first.startswith(COMMENT_MARKS)
+    # One cell is a header only as R writes it, above a single column of values.
+    is_above_two = below[0].text.count(UNIT) == row.text.count(UNIT) + 1
+    if row.extent == 1 and (is_comment or not is_above_two):
+        return True
+    is_doubtful = is_comment or row.extent < usual_extent
+    return is_doubtful and _is_heading(below[0], below[1:])
 
 
 def _is_heading(row: Row, later: list[Row]) -> bool:

@@ -51,10 +51,10 @@ def read_header(
         )
     if not layout.name and not is_line_given:
         _check_is_header(grid)
-    quantities = _second_header(
-        grid, _head(grid, markers), n_header_rows, is_line_given
-    )
     head = _head(grid, markers)
+    quantities = _second_header(grid, head, n_header_rows, is_line_given)
+    if quantities:
+        head = _head(grid, markers)
     has_row_numbers = _has_row_numbers(grid, head)
     id_place = 1 if has_row_numbers else 0
     if index is not None:
@@ -102,7 +102,7 @@ def _is_word(cell: str) -> bool:
 def _check_is_header(grid: Grid) -> None:
     """Refuse a table whose supposed header is rather a row of values."""
     corner, *names = grid.names
-    n_measured = sum(bool(_MEASURED.fullmatch(name)) for name in names)
+    n_measured = len(list(filter(_MEASURED.fullmatch, names)))
     is_usual = not corner or ID_HEADING.fullmatch(plain_name(corner))
     if 2 * n_measured > len(names) or (not is_usual and all(map(str.isdigit, names))):
         raise grid.source.error(
@@ -209,6 +209,8 @@ def _of_one_quantity(
     grid: Grid, places: list[int], quantities: list[str], column: str | None
 ) -> list[int]:
     """Choose among the several columns that a sample may have."""
+    if not quantities and column is None:
+        return places
     offered = list(dict.fromkeys(quantities[place] for place in places if quantities))
     names = [grid.names[place] for place in places]
     if column is None and (len(offered) < 2 or len(set(names)) == len(names)):

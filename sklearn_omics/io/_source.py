@@ -1,24 +1,24 @@
 """A text file or a spreadsheet as numbered rows of cells."""
 
-import bz2
 import csv
 import datetime
-import gzip
 import lzma
 import os
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BytesIO, TextIOWrapper
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import pandas as pd
+from fsspec.core import OpenFile
+from fsspec.implementations.local import LocalFileSystem
 
 from sklearn_omics._core.messages import preview, warn
 
@@ -35,22 +35,6 @@ _QUOTED = re.compile(r'"[^"]*"')
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 _WORKBOOK_SIGNATURES = (b"PK", b"\xd0\xcf")
 _UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-
-
-def _open_zip(file: Path, mode: str) -> IO[bytes]:
-    with zipfile.ZipFile(file) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-        if len(names) != 1:
-            raise OSError(f"it holds {len(names)} files")
-        return archive.open(names[0])
-
-
-_OPENERS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _open_zip,
-}
 
 
 class FileFormatError(ValueError):
@@ -75,7 +59,7 @@ class Row(NamedTuple):
     @property
     def cells(self) -> list[str]:
         """The cells up to the last filled one, without surrounding spaces."""
-        return [cell.strip() for cell in self.text.rstrip().split(UNIT)]
+        return list(map(str.strip, self.text.rstrip().split(UNIT)))
 
     @property
     def first(self) -> str:
@@ -107,7 +91,6 @@ class Source:
         self.file.open("rb").close()
         self.n_lines = 0  # read so far
         self.ends_in_a_line = False
-        self.has_quotes = False  # around the ids of the first rows
 
     def where(self, line: int | None = None) -> str:
         """Name the file, and a line of it."""
@@ -118,11 +101,15 @@ class Source:
         return FileFormatError(f"{self.where(line)}: {problem}")
 
     @contextmanager
-    def unpacked(self) -> Iterator[IO[bytes]]:
+    def open(self, mode: str = "rt") -> Iterator[IO]:
         """Open the file, and explain a failure to unpack or to decode it."""
         try:
-            with _OPENERS.get(self.file.suffix.lower(), open)(self.file, "rb") as data:
-                yield data
+            if self.file.suffix.lower() == ".zip":
+                _check_holds_one_file(self.file)
+            with OpenFile(
+                LocalFileSystem(), str(self.file), mode, "infer", self.encoding
+            ) as file:
+                yield file
         except UnicodeError as error:
             raise self.error(
                 f"this is not {self.encoding} text ({error}). Pass encoding=, such as "
@@ -148,7 +135,7 @@ class Source:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line with its number, and without its line end."""
-        with self.unpacked() as data, TextIOWrapper(data, self.encoding) as text:
+        with self.open() as text:
             for self.n_lines, line in enumerate(text, start=1):
                 self.check_text(line, self.n_lines)
                 yield self.n_lines, line.lstrip("\ufeff").rstrip("\n")
@@ -162,7 +149,7 @@ class Source:
         if _WORKBOOK_SUFFIXES.isdisjoint(map(str.lower, self.file.suffixes)):
             return False
         # Many pipelines give their tab-separated text the extension .xls.
-        with self.unpacked() as data:
+        with self.open("rb") as data:
             return data.read(2) in _WORKBOOK_SIGNATURES
 
     def _text_rows(self) -> Iterator[Row]:
@@ -176,7 +163,6 @@ class Source:
             if len(plain) == N_PREVIEW_ROWS:
                 break
         sep = self.sep = self.sep or _find_separator(plain)
-        self.has_quotes = any(line.startswith('"') for line in plain)
         lines = chain(start, lines)
         for number, line in lines:
             if '"' not in line:
@@ -193,7 +179,7 @@ class Source:
 
     def _sheet_rows(self) -> Iterator[Row]:
         self.sep = None
-        with self.unpacked() as data:
+        with self.open("rb") as data:
             workbook = BytesIO(data.read())
         try:
             sheets = pd.read_excel(
@@ -219,6 +205,14 @@ class Source:
                 )
             for number, cells in enumerate(sheet.to_numpy().tolist(), start=1):
                 yield Row(number, UNIT.join(map(_as_text, cells)))
+
+
+def _check_holds_one_file(file: Path) -> None:
+    """Refuse an archive of which fsspec would read the first file alone."""
+    with zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    if len(names) != 1:
+        raise OSError(f"it holds {len(names)} files")
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -1,8 +1,10 @@
 import gzip
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from fsspec import open as open_compressed
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -303,6 +305,25 @@ def test_cbioportals_long_copy_number(reference):
 def test_every_compression(tmp_path, suffix):
     EXPECTED.rename_axis("patient").to_csv(tmp_path / f"matrix.csv.{suffix}")
     assert_expected(read_matrix(tmp_path / f"matrix.csv.{suffix}"))
+
+
+def test_zstd(tmp_path):
+    path = tmp_path / "matrix.csv.zst"
+    with open_compressed(str(path), "wt", compression="zstd") as file:
+        file.write(CLEAN)
+    assert_expected(read_matrix(path))
+
+
+def test_a_zip_of_several_files_is_refused(tmp_path):
+    path = tmp_path / "matrix [1].zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("a.csv", CLEAN)
+        archive.writestr("__MACOSX/._a.csv", "")
+    assert_expected(read_matrix(path))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("b.csv", CLEAN)
+    with pytest.raises(FileFormatError, match="holds 2 files"):
+        read_matrix(path)
 
 
 def test_a_column_that_could_be_a_sample_is_not_dropped_in_silence(tmp_path):

@@ -34,6 +34,7 @@ EXPECTED = {
         MAF.replace("\n", "\n\t\t\t\n\n"),
         MAF.replace("\tx", ""),
         MAF.replace("\t", " \t "),
+        MAF.replace("007", '"007"', 1),
         MAF.replace("Missense_Mutation", "missense_mutation"),
         MAF.replace("MYC", MAF.partition("TP53")[0] + "MYC"),
         MAF.replace("007\tx", '007\t5" x', 1),
