@@ -29,6 +29,7 @@ from sklearn_omics.io._headings import (
     plain_name,
     sample_of_file,
 )
+from sklearn_omics.io._sample_sheet import file_key, read_sheet, sheet_in
 from sklearn_omics.io._source import UNIT, FilePath, Source
 from sklearn_omics.io._values import NumberReader
 
@@ -43,7 +44,7 @@ _COMPANION_FILE = re.compile(
     re.IGNORECASE,
 )
 # The counts of salmon, kallisto and RSEM, which need not be whole.
-_ESTIMATES = ("numreads", "estcounts", "expectedcount")
+_ESTIMATES = ("numreads", "estcounts", "expectedcount", "rawcount")
 _STAR_HEADINGS = ["gene_id", "unstranded", "stranded_first", "stranded_second"]
 
 
@@ -75,7 +76,7 @@ def read_counts(
     sample_sheet : path, default=None
         The GDC's sample sheet, or any table with the columns ``File Name`` and
         ``Sample ID``. By default a ``gdc_sample_sheet*`` in the folder. Without one, a
-        sample is named after its file, or for salmon and kallisto after its folder.
+        sample is named after its file or, if the files have one name, its folder.
     index : str or int, default=None
         The column of gene ids, such as the GDC's ``"gene_name"``, by heading or by
         position from zero. Genes that share an id are then summed. By default the
@@ -299,7 +300,7 @@ def _name_files(
     elif not isinstance(paths, str | os.PathLike):
         files = [Path(file) for file in paths]
     elif (folder := Path(paths).expanduser()).is_dir():
-        sample_sheet = sample_sheet or _sheet_in(folder)
+        sample_sheet = sample_sheet or sheet_in(folder)
         files = _files_in(folder, sample_sheet)
     else:
         files = [folder]
@@ -309,19 +310,12 @@ def _name_files(
         samples = [str(name) for name in paths]
     elif sample_sheet is None:
         samples = [sample_of_file(file) for file in files]
+        folders = [file.resolve().parent.name for file in files]
+        if len(set(samples)) == 1 and len(set(folders)) > 1:
+            samples = folders
     else:
         samples = _samples_in_sheet(Source(sample_sheet), files)
     return pd.Index(samples, name="sample"), files
-
-
-def _sheet_in(folder: Path) -> Path | None:
-    sheets = sorted(folder.glob("gdc_sample_sheet*"))
-    if len(sheets) > 1:
-        raise ValueError(
-            f"{folder} has the sample sheets {preview(sheet.name for sheet in sheets)}."
-            " Choose one with sample_sheet=."
-        )
-    return sheets[0] if sheets else None
 
 
 def _files_in(folder: Path, sample_sheet: FilePath | None) -> list[Path]:
@@ -350,17 +344,8 @@ def _tool_of(name: str) -> str | None:
 
 
 def _samples_in_sheet(source: Source, files: list[Path]) -> list[str]:
-    grid = Grid.find(source, source.rows())
-    places = [
-        grid.position(name, "sample_sheet") for name in ("File Name", "Sample ID")
-    ]
-    lines, (listed, samples) = grid.select(places).columns()
-    grid.check_ids(samples, lines, "sample")
-    # Many people unpack the files after the download.
-    listed = [name.removesuffix(".gz") for name in listed]
-    grid.check_unique(listed, lines, "file", "List each file once.")
-    sample_of = dict(zip(listed, samples, strict=True))
-    present = [file.name.removesuffix(".gz") for file in files]
+    sample_of = read_sheet(source.file)["Sample ID"].to_dict()
+    present = list(map(file_key, files))
     if unlisted := [name for name in present if name not in sample_of]:
         raise source.error(
             f"the sheet does not list {preview(unlisted, 3)}. Use the sheet of this "
@@ -376,6 +361,4 @@ def _samples_in_sheet(source: Source, files: list[Path]) -> list[str]:
             f"{source.where()} lists {len(absent)} more file(s) than were read, such "
             f"as {preview(sorted(absent), 3)}. Is the download complete?"
         )
-    # Pooled aliquots are listed as "C3L-1-01, C3L-1-01".
-    pooled = (dict.fromkeys(sample_of[name].split(", ")) for name in present)
-    return [", ".join(names) for names in pooled]
+    return [sample_of[name] for name in present]

@@ -80,6 +80,7 @@ _PUBLISHERS = (
     Publisher(COUNTS, "strandedfirst", column="unstranded"),  # STAR
     Publisher(COUNTS, "effectivelength", column="numreads"),  # salmon
     Publisher(COUNTS, "effectivelength", column="expectedcount"),  # RSEM
+    Publisher(COUNTS, "scaledestimate", column="rawcount"),  # TCGA's RSEM
     Publisher(COUNTS, "efflength", column="estcounts"),  # kallisto
     Publisher(COUNTS, "mirnaid", column="readcount"),  # the GDC's miRNA
     Publisher(LONG, "hugosymbol", "sampleid", "value"),  # cBioPortal's copy number

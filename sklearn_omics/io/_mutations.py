@@ -19,7 +19,8 @@ from sklearn_omics._core.messages import preview, suggest, warn
 from sklearn_omics.io._chunks import Labels, read_chunks
 from sklearn_omics.io._features import NO_SYMBOL, warn_of_dates
 from sklearn_omics.io._grid import Grid
-from sklearn_omics.io._headings import plain_name
+from sklearn_omics.io._headings import is_accession, plain_name
+from sklearn_omics.io._sample_sheet import file_key, read_sheet, sheet_in
 from sklearn_omics.io._source import (
     N_PREVIEW_ROWS,
     UNIT,
@@ -51,6 +52,7 @@ _USUAL_CLASSES = {name.lower() for name in (*_NON_SILENT, *_OTHER_CLASSES)}
 _RARE = 0.01
 _NO_GENE = NO_SYMBOL | {"unknown", "."}
 _MAF_FILE = re.compile(r"[^.].*\.maf(\.txt)?(\.(gz|bz2|xz|zip))?", re.IGNORECASE)
+_SAMPLE = "Tumor_Sample_Barcode"
 _SEQUENCED_TAG = "#sequenced_samples:"
 
 
@@ -59,8 +61,9 @@ def read_maf(
     *,
     classes: Iterable[str] | str | None = None,
     sequenced: Iterable[str] | None = None,
+    sample_sheet: FilePath | None = None,
     return_burden: bool = False,
-    index: str | int = "Tumor_Sample_Barcode",
+    index: str | int = _SAMPLE,
     header: int | None = None,
     sep: str | None = None,
     sheet: str | int | None = None,
@@ -79,8 +82,12 @@ def read_maf(
         translation-start changes, and insertions and deletions in or out of frame.
     sequenced : list of str, default=None
         Every sample that was sequenced, so that one without any call gets a row of
-        zeros. By default those with a call of any class, and those on cBioPortal's
-        ``#sequenced_samples`` line.
+        zeros. By default those with a call of any class, those on cBioPortal's
+        ``#sequenced_samples`` line, and those with an empty file in the sample sheet.
+    sample_sheet : path, default=None
+        The GDC's sample sheet. By default a ``gdc_sample_sheet*`` in the folder. It
+        names the tumour of each one-sample file as :func:`read_counts` does, unless
+        the file has a TCGA or TARGET barcode or you pass `index`.
     return_burden : bool, default=False
         Return the mutation burden too.
     index : str or int, default="Tumor_Sample_Barcode"
@@ -102,7 +109,8 @@ def read_maf(
         covered, so keep only those on every panel that was used.
     burden : Series
         With `return_burden`, each sample's number of calls that count. Divide it by
-        the megabases sequenced to compare assays.
+        the megabases sequenced to compare assays. Every row is a call, whatever its
+        ``Mutation_Status`` or ``FILTER``, so remove germline and failed calls first.
 
     Raises
     ------
@@ -126,10 +134,16 @@ def read_maf(
     """
     calls = _Calls(classes)
     files = _maf_files(path)
+    tumour_of = _tumours_in_sheet(path, sample_sheet) if index == _SAMPLE else {}
     empty = []
     for file in files:
         source = Source(file, encoding, sep, sheet)
-        if not calls.read(source, header, index):
+        tumour = tumour_of.get(file_key(file))
+        if calls.read(source, header, index, tumour):
+            continue
+        if tumour and sequenced is None:
+            calls.named[tumour] = None
+        else:
             empty.append(source.where())
     if len(empty) == len(files) and sequenced is None:
         raise source.error("the file has a header, but no calls.")
@@ -142,6 +156,13 @@ def read_maf(
     X, burden = calls.tabulate(sequenced)
     if burden.any() and X.columns.empty:
         raise source.error("no call names its gene in Hugo_Symbol.")
+    repeated = [name for name, n_files in calls.n_files.items() if n_files > 1]
+    if return_burden and repeated:
+        warn(
+            f"Sample(s) {preview(repeated, 3)} have calls in several files, and their "
+            "burden adds them up. If the files are those of several callers or "
+            "aliquots, read one of them."
+        )
     warn_of_dates(X.columns.tolist(), f"{source.where()}: ")
     return (X, burden) if return_burden else X
 
@@ -160,6 +181,18 @@ def _maf_files(path: FilePath | Iterable[FilePath]) -> list[FilePath]:
     return files
 
 
+def _tumours_in_sheet(
+    path: FilePath | Iterable[FilePath], sample_sheet: FilePath | None
+) -> dict[str, str]:
+    """Map the files that the sample sheet gives to a single tumour."""
+    if sample_sheet is None and isinstance(path, str | os.PathLike):
+        sample_sheet = sheet_in(Path(path).expanduser())
+    if sample_sheet is None:
+        return {}
+    samples = read_sheet(sample_sheet)["Sample ID"]
+    return {file: name for file, name in samples.items() if ", " not in name}
+
+
 class _Calls:
     """The sample and gene of each call that counts, gathered a chunk at a time."""
 
@@ -171,11 +204,17 @@ class _Calls:
         self.samples = [nothing]
         self.genes = [nothing]
         self.named: dict[str, None] = {}  # every sample, in order of appearance
+        self.n_files: Counter[str] = Counter()  # with a call of each sample
         self.classes: Counter[str] = Counter()
         self.first_seen: dict[str, str] = {}  # the file and line of each class
 
-    def read(self, source: Source, header: int | None, index: str | int) -> bool:
-        """Add the calls of one file, and say whether it named any sample."""
+    def read(
+        self, source: Source, header: int | None, index: str | int, tumour: str | None
+    ) -> bool:
+        """Add the calls of one file, and say whether it named any sample.
+
+        `tumour` is the sample that the sample sheet gives the file to.
+        """
         rows = source.rows()
         head = list(islice(rows, N_PREVIEW_ROWS))
         has_samples = False
@@ -186,18 +225,22 @@ class _Calls:
                 has_samples = True
         grid = Grid.find(source, chain(head, rows), header)
         places = [*_gene_and_class(grid), grid.position(index, "index")]
+        called: dict[str, None] = {}
         for chunk in read_chunks(grid, places):
             genes, classes, samples = (Labels.of(chunk[place]) for place in places)
-            is_call = _mark_calls(grid, chunk[places], classes, samples)
-            has_samples = has_samples or bool(is_call.any())
+            is_call = _mark_calls(grid, chunk[places], genes, classes, samples)
+            if tumour:
+                samples = _as_tumour(samples, is_call, tumour)
             named = samples.names[pd.unique(samples.codes[is_call])].tolist()
-            self.named.update(dict.fromkeys(map(str.strip, named)))
+            called.update(dict.fromkeys(map(str.strip, named)))
             self._tally(classes, is_call, chunk.index, source)
             if not self.counts_all:
                 is_call &= classes.among({name.lower() for name in self.wanted})
             self.samples.append(samples.where(is_call))
             self.genes.append(genes.where(is_call))
-        return has_samples
+        self.named.update(called)
+        self.n_files.update(called.keys())
+        return has_samples or bool(called)
 
     def _tally(
         self, classes: Labels, is_call: NDArray, lines: pd.Index, source: Source
@@ -268,6 +311,14 @@ class _Calls:
         return pd.DataFrame(mutated, ids, names, copy=False), burden
 
 
+def _as_tumour(samples: Labels, is_call: NDArray, tumour: str) -> Labels:
+    """Rename a file's one aliquot, such as CPT0001, whose id no other file has."""
+    aliquots = samples.names[pd.unique(samples.codes[is_call])]
+    if len(aliquots) != 1 or is_accession(aliquots[0]):
+        return samples
+    return Labels(np.zeros_like(samples.codes), pd.Index([tumour]))
+
+
 def _gene_and_class(grid: Grid) -> list[int]:
     plain = list(map(plain_name, grid.names))
     for heading in ("Hugo_Symbol", "Variant_Classification"):
@@ -281,10 +332,11 @@ def _gene_and_class(grid: Grid) -> list[int]:
 
 
 def _mark_calls(
-    grid: Grid, chunk: pd.DataFrame, classes: Labels, samples: Labels
+    grid: Grid, chunk: pd.DataFrame, genes: Labels, classes: Labels, samples: Labels
 ) -> NDArray[np.bool_]:
     """Mark all but empty rows and the heads of further files. A call needs a sample."""
-    _, class_heading, sample_heading = (grid.names[place] for place in chunk)
+    headings = [grid.names[place] for place in chunk]
+    sample_heading = headings[-1]
     has_no_sample = samples.among({""})
     if has_no_sample.any():
         for line, gene, kind, _ in chunk[has_no_sample].itertuples():
@@ -294,4 +346,14 @@ def _mark_calls(
                     "choose another column of ids with index=.",
                     line,
                 )
-    return ~has_no_sample & ~classes.among({class_heading.lower()})
+    pairs = zip((genes, classes, samples), headings, strict=True)
+    is_heading = np.array([labels.among({name.lower()}) for labels, name in pairs])
+    is_header = is_heading.all(axis=0)
+    is_other_header = is_heading.any(axis=0) & ~is_header
+    if is_other_header.any():
+        raise grid.source.error(
+            "this is the header of another MAF, with other columns. Pass the files as "
+            "a list instead of joining them.",
+            chunk.index[is_other_header.argmax()],
+        )
+    return ~has_no_sample & ~is_header

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,18 @@ from sklearn_omics._core.patients import is_normal_tissue, parse_barcodes
 from sklearn_omics._core.table import as_table, column_names
 from sklearn_omics.io._features import AGGREGATES, combine_rows
 from sklearn_omics.io._headings import plain_name
+from sklearn_omics.io._sample_sheet import (
+    NORMAL_TISSUE,
+    TISSUE_HEADINGS,
+    one_tumour_a_row,
+    read_sheet,
+)
 
 # TCGA's sample types: solid tumour, then blood cancer from blood and from marrow.
 _PRIMARY_TYPES = (1, 3, 9)
 _LATER = 100  # added to the rank of a recurrence, a metastasis or a xenograft
 # Headings of cBioPortal's sample table and the GDC's sheet, as `plain_name` has them.
 _PATIENT_HEADINGS = ("patientid", "patient", "caseid")
-_TISSUE_HEADINGS = ("sampletype", "tissuetype", "tumordescriptor")
 
 
 def samples_to_patients(
@@ -36,9 +42,9 @@ def samples_to_patients(
     ----------
     X : DataFrame
         Indexed by sample.
-    sample_to_patient : mapping, Series or DataFrame, default=None
-        Each sample's patient; cBioPortal's sample table; or the GDC's sample sheet.
-        Without it the ids must be barcodes.
+    sample_to_patient : mapping, Series, DataFrame or path, default=None
+        Each sample's patient; cBioPortal's sample table; or the GDC's sample sheet or
+        its path. Without it the ids must be barcodes.
     duplicates : {"error", "mean", "median", "sum", "max", "first"}, default="error"
         What to do where a patient still has several samples.
 
@@ -61,6 +67,8 @@ def samples_to_patients(
     if sample_to_patient is None:
         patients = _patients_of_barcodes(samples)
     else:
+        if isinstance(sample_to_patient, str | os.PathLike):
+            sample_to_patient = read_sheet(sample_to_patient)
         if isinstance(sample_to_patient, pd.DataFrame):
             table = _by_sample(sample_to_patient, samples)
             sample_to_patient = _patient_column(table)
@@ -106,10 +114,10 @@ def _ranks_in_table(table: pd.DataFrame, samples: NDArray) -> NDArray:
     table = table[~table.index.duplicated()].reindex(samples)
     ranks = np.zeros(len(samples))
     for heading, column in table.items():
-        if plain_name(str(heading)) in _TISSUE_HEADINGS:
+        if plain_name(str(heading)) in TISSUE_HEADINGS:
             words = column.astype("string").fillna("").str.lower()
             is_later = words.str.contains("metasta|recurr|relapse").to_numpy(bool)
-            is_normal = words.str.contains(r"\bnormal").to_numpy(bool)
+            is_normal = words.str.contains(NORMAL_TISSUE.pattern).to_numpy(bool)
             ranks = np.maximum(
                 ranks, np.select([is_normal, is_later], [np.inf, _LATER])
             )
@@ -118,6 +126,9 @@ def _ranks_in_table(table: pd.DataFrame, samples: NDArray) -> NDArray:
 
 def _by_sample(table: pd.DataFrame, samples: NDArray) -> pd.DataFrame:
     """Index a sample table by its ids, if it has them in a column."""
+    if plain_name(str(table.index.name)) == "sampleid" and "File Name" in table:
+        table = table.reset_index(drop=table.index.name in table)
+    table = one_tumour_a_row(table)
     is_numbered = isinstance(table.index, pd.RangeIndex)
     if not is_numbered and table.index.astype(str).isin(samples).any():
         return table

@@ -19,7 +19,10 @@ from sklearn_omics.io._values import NumberReader, integers_if_whole
 
 # Each column's usual headings as `plain_name` spells them, in order of preference.
 _HEADINGS = {
-    "sample": [r"id|sample(id|name)?|(gdc)?aliquot(id)?|array|trackname"],
+    "sample": [
+        r"id|sample(id|name)?|(gdc)?aliquot(id)?|array|trackname",
+        r"(tumou?r)?(sample)?barcode",
+    ],
     "chromosome": [r"chr(om(osome)?)?|contig|seqnames"],
     "start": [r"(loc|chrom|seg)?start(pos(ition)?|bp)?"],
     "end": [r"(loc|chrom|seg)?(end|stop)(pos(ition)?|bp)?"],
@@ -32,6 +35,7 @@ _HEADINGS = {
 # IGV defines the format by these positions.
 _POSITIONS = {"sample": 0, "chromosome": 1, "start": 2, "end": 3}
 _LONGEST_CHROMOSOME = 2**34
+_MAX_DEPTH = 1.25  # One sample's segments may overlap a little at their ends.
 
 
 def read_segments(
@@ -138,7 +142,20 @@ def read_segments(
     columns["sample"] = sample_of_file(source.file)
     if "sample" in places:
         columns["sample"] = read_labels("sample")
-    return pd.DataFrame({name: columns[name] for name in _HEADINGS})
+    segments = pd.DataFrame({name: columns[name] for name in _HEADINGS})
+    if "sample" not in places and _depth(segments) > _MAX_DEPTH:
+        raise source.error(
+            "the segments overlap, as those of several samples do, but no column has a "
+            "usual heading for the sample. Name it with index=."
+        )
+    return segments
+
+
+def _depth(segments: pd.DataFrame) -> float:
+    """Return how many segments cover a base, on average."""
+    chromosomes = segments.groupby("chromosome")
+    spans = chromosomes["end"].max() - chromosomes["start"].min()
+    return (segments["end"] - segments["start"]).sum() / max(spans.sum(), 1)
 
 
 def _find_columns(

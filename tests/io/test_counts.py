@@ -114,3 +114,11 @@ def test_a_published_htseq_file(reference):
     rows = [line.split() for line in gzip.decompress(path.read_bytes()).splitlines()]
     expected = {gene.decode(): int(count) for gene, count in rows[:-5]}
     assert read_counts(path).loc["sample"].to_dict() == expected
+
+
+def test_files_of_one_name_are_named_after_their_folders(tmp_path):
+    for sample in "ab":
+        (tmp_path / sample).mkdir()
+        text = "gene_id,raw_count,scaled_estimate\nA1BG|1,12.520,1e-6\n"
+        (tmp_path / sample / "rsem.txt").write_text(text)
+    assert read_counts(tmp_path).to_dict() == {"A1BG|1": {"a": 12.52, "b": 12.52}}

@@ -11,7 +11,13 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 from sklearn_omics.datasets import make_multiomics
-from sklearn_omics.io import aggregate_features
+from sklearn_omics.io import (
+    aggregate_features,
+    read_clinical,
+    read_counts,
+    read_maf,
+    samples_to_patients,
+)
 from sklearn_omics.preprocessing import CohortAligner
 from sklearn_omics.survival import BlockRidgeCox
 
@@ -108,3 +114,52 @@ def test_an_ensembl_cohort_validates_a_model_of_symbols():
     other_cohort = X.set_axis([f"{name}.7" for name in ids], axis=1).iloc[:, ::-1]
     risk = model.predict(aggregate_features(other_cohort, genes))
     np.testing.assert_allclose(risk, model.predict(X))
+
+
+def write_empty_maf(folder):
+    folder.mkdir()
+    header = "Hugo_Symbol\tVariant_Classification\tTumor_Sample_Barcode\n"
+    (folder / "empty.maf").write_text("#version gdc-1.0.0\n" + header)
+    return "empty.maf.gz"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "read", [str, read_clinical, lambda path: pd.read_csv(path, sep="\t")]
+)
+def test_a_download_without_barcodes_reaches_its_cases(tmp_path, read):
+    rows = [
+        (write_counts(tmp_path / "a", [5]), "P1, P1", "P1-01, P1-02", "Tumor, Tumor"),
+        (write_counts(tmp_path / "b", [7]), "P2", "P2-01", "Tumor"),
+        (
+            write_maf(tmp_path / "c", "CPT7", ["TP53"]),
+            "P1, P1",
+            "P1-31, P1-01",
+            "Normal, Tumor",
+        ),
+        (write_empty_maf(tmp_path / "d"), "P2, P2", "P2-01, P2-31", "Tumor, Normal"),
+    ]
+    path = tmp_path / "gdc_sample_sheet.tsv"
+    headings = ["File Name", "Case ID", "Sample ID", "Tissue Type"]
+    pd.DataFrame(rows, columns=headings).to_csv(path, sep="\t", index=False)
+
+    mutations = read_maf(tmp_path)
+    assert mutations["TP53"].to_dict() == {"P1-01": 1, "P2-01": 0}
+    mutations = samples_to_patients(mutations, read(path))
+    assert mutations["TP53"].to_dict() == {"P1": 1, "P2": 0}
+    counts = samples_to_patients(read_counts(tmp_path, index="gene_name"), read(path))
+    assert counts["G0"].to_dict() == {"P1": 5, "P2": 7}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tumour_with_an_empty_maf_has_zeros(tmp_path):
+    aliquot = "TCGA-AA-0001-01A-11D-A1-08"
+    samples = {
+        write_maf(
+            tmp_path / "a", aliquot, ["TP53"]
+        ): "TCGA-AA-0001-01A, TCGA-AA-0001-10A",
+        write_empty_maf(tmp_path / "b"): "TCGA-AA-0002-10A, TCGA-AA-0002-01A",
+    }
+    sheet = pd.Series(samples, name="Sample ID").rename_axis("File Name")
+    sheet.to_csv(tmp_path / "gdc_sample_sheet.tsv", sep="\t")
+    assert read_maf(tmp_path)["TP53"].to_dict() == {aliquot: 1, "TCGA-AA-0002-01A": 0}

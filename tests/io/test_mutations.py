@@ -126,3 +126,16 @@ def test_tcgas_leukaemias(reference):
     assert X[["FLT3", "DNMT3A", "NPM1"]].sum().tolist() == [52, 48, 33]
     with pytest.raises(FileFormatError, match=r"a MAF.*read_maf"):
         read_matrix(path)
+
+
+def test_joined_files_with_other_columns_are_refused(tmp_path):
+    other = "Hugo_Symbol Variant_Classification Note Tumor_Sample_Barcode\n"
+    text = MAF + f"{other}EGFR Missense_Mutation x 008\n".replace(" ", "\t")
+    with pytest.raises(FileFormatError, match=r"line 9: .*another MAF"):
+        read_maf(write(tmp_path, text))
+
+
+def test_a_burden_that_adds_up_several_callers_is_reported(tmp_path):
+    files = [write(tmp_path, MAF, name) for name in ("muse.maf", "mutect.maf")]
+    with pytest.warns(UserWarning, match="'007'.* several files"):
+        read_maf(files, return_burden=True)

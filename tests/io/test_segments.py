@@ -130,3 +130,11 @@ def test_published_segments_without_a_header_or_a_sample(reference):
     cnvkit = read_segments(folder / "tr95t.cns")
     assert set(cnvkit["sample"]) == {"tr95t"}
     assert_allclose(cnvkit["segment_mean"], pd.read_table(folder / "tr95t.cns")["log2"])
+
+
+def test_several_samples_are_not_taken_for_one(tmp_path):
+    path = tmp_path / "cohort.seg"
+    path.write_text("chrom,start,end,biopsy,log2\n1,1,90,a,0.1\n1,5,99,b,0.2\n")
+    with pytest.raises(FileFormatError, match=r"several samples.*index="):
+        read_segments(path)
+    assert read_segments(path, index="biopsy")["sample"].tolist() == ["a", "b"]
