@@ -197,6 +197,12 @@ class Study:
                 "training and held out. Use a splitter that respects groups, such as "
                 "EventStratifiedKFold or LeaveOneGroupOut."
             )
+        if self.kind == "survival" and not self.y["event"][train].any():
+            raise ValueError(
+                "There are too few events for these folds: holding out "
+                f"{preview(self.names(test), 3)} leaves none to train on. With two "
+                "events or more, use LeaveOneOut or EventStratifiedKFold."
+            )
         if self.kind == "classes":
             untrained = set(self.y[test].tolist()) - set(self.y[train].tolist())
             if untrained:

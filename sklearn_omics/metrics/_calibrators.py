@@ -104,7 +104,7 @@ class ClassCalibrator:
 
     def observed(self, y: NDArray, target: Any, level: float) -> Estimate:
         """Return the share of the samples in a class, and its interval."""
-        return _binomial(np.count_nonzero(y == target), len(y), level)
+        return _binomial(int(np.count_nonzero(y == target)), len(y), level)
 
 
 CALIBRATORS: dict[str, Any] = {
@@ -125,8 +125,8 @@ def _binomial(n_cases: int, n_patients: int, level: float) -> Estimate:
 def _kaplan_meier(outcome: Outcome, time: float, level: float) -> Estimate:
     from sksurv.nonparametric import kaplan_meier_estimator
 
-    n_failed = np.count_nonzero(outcome.event & (outcome.time <= time))
-    n_followed = np.count_nonzero(outcome.time >= time)
+    n_failed = int(np.count_nonzero(outcome.event & (outcome.time <= time)))
+    n_followed = int(np.count_nonzero(outcome.time >= time))
     # Greenwood's interval has no width at zero and one, so the binomial one stands in.
     if not n_failed:
         return _binomial(0, n_followed, level) if n_followed else (np.nan,) * 3

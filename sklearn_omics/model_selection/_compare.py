@@ -128,12 +128,13 @@ def compare_models(
         gaps = by_fold - by_fold[:, [names.index(reference)]]
         gaps[:, names.index(reference)] = np.nan
         gap = corrected_t(gaps, overlap, confidence_level)
+        highest = np.inf if metric in ("brier", "log_loss") else 1
         columns = {
             "metric": metric,
             "model": names,
             "score": score.mean,
-            "score_low": score.mean - score.margin,
-            "score_high": score.mean + score.margin,
+            "score_low": np.maximum(score.mean - score.margin, 0),
+            "score_high": np.minimum(score.mean + score.margin, highest),
             "difference": gap.mean,
             "ci_low": gap.mean - gap.margin,
             "ci_high": gap.mean + gap.margin,

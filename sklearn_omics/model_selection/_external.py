@@ -79,7 +79,7 @@ def measure_cohort(
     first = first_rows(unit_codes(study.group, study.y))
     n_events = np.nan  # among several classes, none is the event
     if judge.columns is None or len(judge.columns) == 1:
-        n_events = np.count_nonzero(judge.is_case(study.y[first]))
+        n_events = int(np.count_nonzero(judge.is_case(study.y[first])))
     return Measured(rows, study.group.max() + 1, n_events)
 
 

@@ -33,7 +33,7 @@ class FoldRisks(NamedTuple):
 def pool_risks(study: Study, splits: list[Split], folds: list[FoldRisks]) -> NDArray:
     """Return each sample's held-out risks, from 0 to 1."""
     if _is_grouping(folds):
-        return mean_over_folds(splits, [_rank_levels(fold) for fold in folds])
+        return mean_over_folds(splits, _rank_levels(splits, folds))
     scaled = []
     for (train, test), fold in zip(splits, folds, strict=True):
         if study.stratum is not None:
@@ -90,15 +90,56 @@ def _is_grouping(folds: list[FoldRisks]) -> bool:
     return bool(np.concatenate(on_a_level).mean() >= _MIN_SHARE_ON_LEVELS)
 
 
-def _rank_levels(fold: FoldRisks) -> NDArray:
+def _rank_levels(splits: list[Split], folds: list[FoldRisks]) -> list[NDArray]:
     """Place each held-out risk among the distinct levels, whatever their sizes."""
-    columns = []
-    for training, held_out in zip(fold.training.T, fold.held_out.T, strict=True):
-        levels = _levels(training)
-        n_below = levels.searchsorted(held_out - _slack(training), "left")
-        n_up_to = levels.searchsorted(held_out + _slack(training), "right")
-        columns.append((n_below + n_up_to) / (2 * len(levels)))
-    return np.column_stack(columns)
+    by_column = []
+    for column in range(folds[0].training.shape[1]):
+        places = [_places(*(risks[:, column] for risks in fold)) for fold in folds]
+        n_levels = [fold.training.max() + 0.5 for fold in places]
+        origins = _places_of_largest_level(splits, places)
+        if origins is None:
+            origins = [count / 2 for count in n_levels]
+            widths = n_levels
+        else:
+            widths = [2 * max(n_levels)] * len(folds)
+        by_column.append(
+            [
+                0.5 + (fold.held_out - origin) / width
+                for fold, origin, width in zip(places, origins, widths, strict=True)
+            ]
+        )
+    return [np.column_stack(columns) for columns in zip(*by_column, strict=True)]
+
+
+def _places(training: NDArray, held_out: NDArray) -> FoldRisks:
+    """Count the training levels under each risk; its own level counts half."""
+    levels = _levels(training)
+    slack = _slack(training)
+
+    def count(risk: NDArray) -> NDArray:
+        n_below = levels.searchsorted(risk - slack, "left")
+        return (n_below + levels.searchsorted(risk + slack, "right")) / 2
+
+    return FoldRisks(count(training), count(held_out))
+
+
+def _places_of_largest_level(
+    splits: list[Split], places: list[FoldRisks]
+) -> list[float] | None:
+    """Return where each fold puts the largest level, if every fold keeps it together.
+
+    Ranks are counted from there. Holding out the one carrier of a mutation removes a
+    level, above or below the others, so a count from the bottom would tell its outcome.
+    """
+    levels, sizes = np.unique(places[0].training, return_counts=True)
+    members = splits[0][0][places[0].training == levels[sizes.argmax()]]
+    origins = []
+    for (train, _), fold in zip(splits, places, strict=True):
+        found = np.unique(fold.training[np.isin(train, members)])
+        if len(found) != 1:
+            return None
+        origins.append(found[0])
+    return origins
 
 
 def _levels(risk: NDArray) -> NDArray:

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv.metrics import concordance_index_censored
@@ -18,6 +18,7 @@ from sklearn_omics import metrics
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.model_selection import (
     EventStratifiedKFold,
+    LeavePairOut,
     compare_models,
     cross_val_risk,
     permutation_test_risk,
@@ -273,3 +274,24 @@ def test_the_metric_of_a_permutation_test_matches_its_strata_by_id():
     model = CoxRegression(10.0)
     test = permutation_test_risk(model, X, y, cv=2, metric=within, n_permutations=1)
     assert test.score == within(y, cross_val_risk(model, X, y, cv=2))
+
+
+def test_the_interval_of_a_concordance_stays_between_zero_and_one():
+    X, y, _ = pooled(0, n_each=4)
+    table = compare_models(
+        {"cox": CoxRegression(10.0)}, X, y, cv=2, confidence_level=0.9999
+    )
+    assert table.loc[0, ["score_low", "score_high"]].tolist() == [0, 1]
+
+
+def test_folds_that_leave_no_event_to_train_on_say_so():
+    y = Surv.from_arrays([True, True, False, False, False], [1, 2, 3, 4, 5])
+    with pytest.raises(ValueError, match="too few events for these folds"):
+        cross_val_risk(CoxRegression(1.0), np.eye(5), y, cv=LeavePairOut())
+
+
+def test_the_only_carrier_of_a_mutation_ties_with_those_who_have_none():
+    # A model that never saw the mutation cannot tell, so any other rank is a leak.
+    X = np.eye(20)[:, [0, 2, 17, 19]]
+    y = Surv.from_arrays(np.arange(20) % 2 == 0, np.arange(1, 21))
+    assert_allclose(cross_val_risk(CoxRegression(1.0), X, y, cv=LeaveOneOut()), 0.5)

@@ -84,7 +84,7 @@ def test_patients_of_one_stage_stay_tied():
     y = Surv.from_arrays(np.ones(60, bool), rng.exponential(np.exp(-1.5 * stage)))
     X = pd.DataFrame({"stage": np.array(["I", "II", "III"])[stage]})
     risk = cross_val_risk(CoxRegression(), X, y, cv=LeaveOneOut())
-    assert_allclose(risk, (stage + 0.5) / 3)
+    assert_allclose(risk, 0.5 + (stage - 1) / 6)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
