@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import csv
+import re
 from collections.abc import Collection, Iterator
 from io import BytesIO
 from itertools import chain, islice
@@ -17,6 +17,8 @@ from sklearn_omics.io._source import UNIT
 
 _ROWS_PER_CHUNK = 100_000
 _CHARACTERS_PER_CHUNK = 2**23
+# The quote that opens a cell and, if it is closed on its line, the rest.
+_QUOTED_CELL = re.compile(r'"(?<![^\t\n]")((?:[^"\n]++|"")*+")?')
 
 
 def read_chunks(
@@ -57,19 +59,18 @@ def _parsed_blocks(
         while block := file.read(_CHARACTERS_PER_CHUNK):
             block += file.readline()
             source.check_text(block)
+            block = block.lstrip("\ufeff")
+            if '"' in block:  # One that is never closed would swallow whole rows.
+                block = _QUOTED_CELL.sub(lambda cell: cell[0] if cell[1] else "", block)
             chunk = pd.read_csv(
-                BytesIO(b"\n".join([model, block.lstrip("\ufeff").encode()])),
+                BytesIO(b"\n".join([model, block.encode()])),
                 sep="\t",
                 header=None,
                 usecols=places,
-                quoting=csv.QUOTE_NONE,  # A stray quote would swallow whole rows.
                 na_filter=False,
                 skip_blank_lines=False,
                 low_memory=False,
             ).iloc[1:]
-            if '"' in block:
-                for place in chunk.select_dtypes(exclude="number"):
-                    chunk[place] = chunk[place].str.strip('"')
             chunk.index = pd.RangeIndex(line, line + len(chunk))
             line += len(chunk)
             unfinished = block[block.rfind("\n") + 1 :]

@@ -35,6 +35,11 @@ EXPECTED = {
         MAF.replace("\tx", ""),
         MAF.replace("\t", " \t "),
         MAF.replace("007", '"007"', 1),
+        MAF.replace("007\tx", '007\t"x\t"', 1),
+        MAF.replace(
+            "KRAS\tS", "\n".join(["MYC\tSilent\t007\tx"] * 40) + '\t"\nKRAS\tS'
+        ),
+        "\n".join(row.replace("\t", '\t"a\tb"\t', 1) for row in MAF.splitlines()),
         MAF.replace("Missense_Mutation", "missense_mutation"),
         MAF.replace("MYC", MAF.partition("TP53")[0] + "MYC"),
         MAF.replace("007\tx", '007\t5" x', 1),
