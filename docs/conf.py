@@ -1,9 +1,9 @@
 """Settings of the manual. ``-t gallery`` runs the examples that download data too."""
 
-from importlib.metadata import version as installed_version
+import sklearn_omics
 
 project = "sklearn_omics"
-release = installed_version("sklearn-omics")
+release = sklearn_omics.__version__
 extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
