@@ -32,7 +32,8 @@ train, new = train_test_split(X, test_size=1 / 3, random_state=0)
 
 # %%
 # The mutations get a Bernoulli likelihood. The heat map shows the major factors, and
-# the table says in which blocks each has members.
+# the table says in which blocks each has members. These factors belong to expression,
+# and explain almost nothing of the mutations.
 model = SparseFactorModel(30, random_state=0).fit(train)
 VarianceDisplay.from_estimator(model, train)
 print(model.likelihoods_)
@@ -52,15 +53,17 @@ subtype = pd.Series(subtyper.predict(new), new.index).map("subtype {}".format)
 print(subtype.value_counts().sort_index())
 
 # %%
-# The markers of each subtype against the rest. The subtypes were made from these same
-# genes, so the statistic ranks them and its p-value proves nothing. One subtype is
+# Each subtype is set against the rest to find its markers. The subtypes were made from
+# these same genes, so the statistic ranks them and its p-value proves nothing. One
+# subtype is marked by the genes of immune cells. One subtype is
 # rich in T cells (CTLA4, PRF1), and another in stroma (OGN, IGF1).
 markers = sam_test(new.filter(like="expr:"), subtype)
 top = markers.sort_values("statistic", ascending=False).groupby("class").head(5)
 print(top.sort_index(level="class", sort_remaining=False)["statistic"].round(1))
 
 # %%
-# Survival played no part in making the subtypes, so its test is a fair one. Here it
+# Survival played no part in making the subtypes, so its test is a fair one. These
+# subtypes differ in their genes, but show no difference in survival. Here it
 # finds no difference: clear subtypes need not be prognostic ones.
 clinical = data.clinical.assign(years=data.clinical["time"] / 365.25)
 followed, y = survival_target(new, clinical, time="years", event="event")

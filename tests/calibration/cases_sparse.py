@@ -88,7 +88,7 @@ CASES = [
         quick=1,
     ),
     *null_share(
-        "sparse model, explained_variance_ratio_",
+        "sparse model, explained variance",
         variance_explained,
         [nulls.SMALL, nulls.SKEWED, nulls.ABSENT],
         at_most=0.01,
