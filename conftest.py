@@ -1,11 +1,14 @@
 """Settings shared by the tests and the docstring examples."""
 
+import os
 import sys
 
-import matplotlib
 import pytest
 
-matplotlib.use("Agg")
+# Before NumPy loads: each of xdist's workers has a core, so its BLAS gets one thread.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+os.environ["MPLBACKEND"] = "Agg"
 
 
 @pytest.fixture(autouse=True)

@@ -20,4 +20,4 @@ __all__ = [
     "join_blocks",
 ]
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,4 +1,4 @@
-"""P-values, medians and percentiles."""
+"""P-values and medians."""
 
 from __future__ import annotations
 
@@ -39,14 +39,3 @@ def row_medians(values: NDArray) -> NDArray:
         ordered, np.column_stack([(counts - 1) // 2, counts // 2]), 1
     )
     return np.where(counts > 0, middle.mean(axis=1), np.nan)
-
-
-def percentile_among(values: NDArray, reference: NDArray) -> NDArray:
-    """Return the share of `reference` below each value; ties count half."""
-    reference = np.sort(reference)
-    # Identical rows can get risks that differ in the last digits between two calls.
-    slack = 1e-10 * (reference[-1] - reference[0])
-    below = reference.searchsorted(values - slack, "left")
-    return (below + reference.searchsorted(values + slack, "right")) / (
-        2 * len(reference)
-    )
