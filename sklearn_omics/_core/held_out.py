@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 # A name follows a Series through sorting, cutting into groups, and to_csv.
 HELD_OUT_NAME = "held_out_risk"
 HELD_OUT_INFLATION = 2.0
+# Rounding keeps identical rows tied, whatever their place in a matrix product. No other
+# risks have just so many decimals, so these also tell risks that have lost their name.
+_DECIMALS = 12
 
 
 class HeldOutRisk(np.ndarray):
@@ -26,6 +29,11 @@ class HeldOutRisk(np.ndarray):
         self, array: NDArray, context: Any = None, return_scalar: bool = False
     ) -> Any:
         return array[()] if return_scalar else array.view(HeldOutRisk)
+
+
+def rounded(risk: NDArray) -> NDArray:
+    """Round pooled risks to the decimals by which they are known."""
+    return risk.round(_DECIMALS)
 
 
 def mark_held_out(risk: NDArray, ids: pd.Index | None, classes: Any = None) -> Any:
@@ -40,11 +48,20 @@ def mark_held_out(risk: NDArray, ids: pd.Index | None, classes: Any = None) -> A
 def variance_inflation(risk: Any, cross_validated: bool | None = None) -> float:
     """Return the factor on the variance of a statistic that takes risks as fixed."""
     if cross_validated is None:
-        cross_validated = _is_held_out(risk)
+        cross_validated = _is_named_held_out(risk) or _has_held_out_values(risk)
     return HELD_OUT_INFLATION if cross_validated else 1.0
 
 
-def _is_held_out(risk: Any) -> bool:
+def _has_held_out_values(risk: Any) -> bool:
+    values = np.asarray(risk)
+    if values.dtype != np.float64 or not ((values >= 0) & (values <= 1)).all():
+        return False
+    # The tolerance is that of read_csv, whose default parser can miss the last bit.
+    is_rounded = np.allclose(values, rounded(values), rtol=0, atol=1e-15)
+    return is_rounded and not np.allclose(values, values.round(9), rtol=0, atol=1e-15)
+
+
+def _is_named_held_out(risk: Any) -> bool:
     if isinstance(risk, pd.Series):
         return risk.name == HELD_OUT_NAME
     if isinstance(risk, pd.DataFrame):

@@ -86,7 +86,7 @@ def bootstrap_interval(
         drawn together.
     cross_validated : bool, default=None
         Whether the predictions were pooled over folds. By default it is true of what
-        ``cross_val_risk`` returned, as long as that keeps its name or its type.
+        ``cross_val_risk`` returned.
     random_state : int, RandomState or Generator, default=None
         Seeds the resampling.
     **metric_params

@@ -39,8 +39,7 @@ def pool_risks(study: Study, splits: list[Split], folds: list[FoldRisks]) -> NDA
         if study.stratum is not None:
             fold = _centre_strata(fold, study.stratum[train], study.stratum[test])
         scaled.append(_standardize(fold))
-    # Rounding keeps identical rows tied, whatever their place in a matrix product.
-    return mean_over_folds(splits, scaled).round(12)
+    return mean_over_folds(splits, scaled)
 
 
 def pool_tournament(

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sklearn_omics._core.folds import Split
-from sklearn_omics._core.held_out import mark_held_out
+from sklearn_omics._core.held_out import mark_held_out, rounded
 from sklearn_omics._core.parallel import parallel_map
 from sklearn_omics._core.study import Study, declared_strata
 from sklearn_omics.model_selection._fold_fits import Fold
@@ -125,5 +125,5 @@ def score_fold(fold: Fold, judge: Judge) -> FoldRisks:
 def pool(study: Study, cv: Any, splits: list[Split], folds: list[FoldRisks]) -> NDArray:
     """Return one held-out risk a sample, or a row of them for several classes."""
     combine = pool_tournament if isinstance(cv, LeavePairOut) else pool_risks
-    risk = combine(study, splits, folds)
+    risk = rounded(combine(study, splits, folds))
     return risk[:, 0] if risk.shape[1] == 1 else risk

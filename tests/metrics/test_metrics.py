@@ -160,7 +160,7 @@ def test_cross_validated_risks_are_recognised_after_sorting_and_cutting(
     study, as_input
 ):
     risk = cross_val_risk(CoxRegression(), as_input(study.factors), study.y)
-    fixed = np.array(risk)
+    fixed = np.array(risk) - 1e-3 / 3
     tests = [metrics.logrank_test(study.y, one > 0.5) for one in (risk, fixed)]
     assert_allclose((1 + 2 / np.pi) * tests[0]["statistic"], tests[1]["statistic"])
     wide, narrow = (
@@ -170,3 +170,15 @@ def test_cross_validated_risks_are_recognised_after_sorting_and_cutting(
         for one in (risk, fixed)
     )
     assert wide.high - wide.low == pytest.approx(2**0.5 * (narrow.high - narrow.low))
+
+
+def test_cross_validated_risks_are_recognised_under_another_name(study, tmp_path):
+    risk = cross_val_risk(CoxRegression(), study.factors, study.y)
+    risk.rename("score").to_csv(tmp_path / "risks.csv")
+    saved = pd.read_csv(tmp_path / "risks.csv", index_col=0)["score"]
+    options = {"n_resamples": 20, "random_state": 0}
+    intervals = [
+        metrics.bootstrap_interval(metrics.concordance_index, study.y, each, **options)
+        for each in (risk, saved, risk.to_numpy())
+    ]
+    assert intervals[0] == intervals[1] == intervals[2]
