@@ -98,7 +98,7 @@ def stability_speed():
         ]
         ours = min(timed(lambda model=model, X=X: model.fit(X))[1] for model in models)
         peer, theirs = stabilized_ica(X, models[0].n_components_, n_runs)
-        what = f"ICA with stability_, {name}, {n_init} starts"
+        what = f"ICA with stability, {name}, {n_init} starts"
         row = race(what, ours, {f"stabilized-ica with {n_runs} runs": peer}, 2)
         between = agreement([model.components_ for model in models])
         detail = f"{row.detail}; agreement of seeds {between:.2f} against {theirs:.2f}"
