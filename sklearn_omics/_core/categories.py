@@ -108,14 +108,10 @@ def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:
 
     Also return the column of `table` that each new column comes from.
     """
-    sources = np.arange(table.shape[1])
+    sources = term_sources(table.shape[1], table.levels, drop_first=drop_first)
     if not table.levels:
         return table, sources
     first = 1 if drop_first else 0
-    widths = np.ones(table.shape[1], dtype=int)
-    for position, levels in table.levels.items():
-        widths[position] = len(levels) - first
-    sources = sources.repeat(widths)
     values = take(table.values, sources, axis=1)
     names = table.names[sources]
     for position, levels in table.levels.items():
@@ -127,6 +123,28 @@ def one_hot(table: Table, *, drop_first: bool = False) -> tuple[Table, NDArray]:
             state_name(table.names[position], level) for level in levels[first:]
         ]
     return Table(values, names, table.index, complete=table.complete), sources
+
+
+def term_sources(n_columns: int, levels: Levels, *, drop_first: bool) -> NDArray:
+    """Return the column that each term of `one_hot` comes from."""
+    sources = np.arange(n_columns)
+    if not levels:
+        return sources
+    widths = np.ones(n_columns, dtype=int)
+    for position, labels in levels.items():
+        widths[position] = len(labels) - 1 if drop_first else len(labels)
+    return sources.repeat(widths)
+
+
+def reference_levels(n_terms: int, levels: Levels) -> NDArray:
+    """Return the first level that each term is compared with, or None for a number."""
+    references = np.full(n_terms, None)
+    extra_terms = 0  # how far the terms have run ahead of the columns
+    for column, labels in sorted(levels.items()):
+        start = column + extra_terms
+        references[start : start + len(labels) - 1] = labels[0]
+        extra_terms += len(labels) - 2
+    return references
 
 
 def refuse_id_columns(table: Table) -> None:

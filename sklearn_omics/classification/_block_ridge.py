@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
+from sklearn_omics._core.categories import reference_levels
 from sklearn_omics._core.classifiers import accuracy, training_classes
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.hooks import LinearForm, LinearModelMixin
+from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics._core.linear import form_of_terms
 from sklearn_omics._core.messages import check_number, check_option, preview
 from sklearn_omics._core.patients import first_rows
@@ -139,7 +142,7 @@ class BlockRidgeClassifier(LinearModelMixin, ClassifierMixin, BaseBlockRidge):
         if len(self.classes_) == 2:
             coef = np.diff(coef, axis=0)
             logits_at_mean = np.diff(logits_at_mean)
-        self.coef_ = self._in_input_units(coef, design, table)
+        self.coef_ = self._in_input_units(coef, design)
         self.intercept_ = logits_at_mean - self.coef_ @ self.mean_
         return self
 
@@ -209,6 +212,32 @@ class BlockRidgeClassifier(LinearModelMixin, ClassifierMixin, BaseBlockRidge):
             The accuracy.
         """
         return accuracy(self, X, y, sample_weight)
+
+    def summary(self) -> pd.DataFrame:
+        """Tabulate the odds ratios. A penalised fit has no valid tests of them.
+
+        Returns
+        -------
+        DataFrame
+            One row a term: ``coef`` and ``odds_ratio`` of the ``class``, for one input
+            unit or against the ``reference`` level, and ``coef_per_sd``, by which
+            features of any unit compare. With three classes or more each has its own
+            rows, and its odds are against the geometric mean of all the classes.
+        """
+        self._check_fitted()
+        # The importance is the squared length of a term's standardised weights.
+        lengths = np.linalg.norm(self.coef_, axis=0)
+        std = np.sqrt(self._importance_) * reciprocal(lengths)
+        references = reference_levels(len(self.terms_), self.levels_)
+        with np.errstate(over="ignore"):
+            columns = {
+                "class": self.classes_[-len(self.coef_) :].repeat(len(self.terms_)),
+                "coef": self.coef_.ravel(),
+                "odds_ratio": np.exp(self.coef_).ravel(),
+                "coef_per_sd": (self.coef_ * std).ravel(),
+                "reference": np.tile(references, len(self.coef_)),
+            }
+        return pd.DataFrame(columns, np.tile(self.terms_, len(self.coef_)))
 
     def get_linear_forms(self) -> list[LinearForm]:
         """Express the decision function in terms of the input columns.

@@ -165,3 +165,15 @@ def test_it_finds_breast_subtypes_without_the_proteins(cohort):
     predicted = model.predict(X[~train])
     assert balanced_accuracy_score(labels[~train], predicted) >= 0.96
     assert_array_equal(model.predict(X[~train][:1]), predicted[:1])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_summary_gives_each_class_its_odds_ratios(study, n_classes):
+    X = study.X.assign(**{"clin:sex": np.resize(["f", "m"], 80)})
+    model = BlockRidgeClassifier().fit(X, classes_of(study, n_classes))
+    summary = model.summary()
+    assert len(summary) == model.coef_.size
+    last = summary[summary["class"] == model.classes_[-1]]
+    assert_allclose(last["odds_ratio"], np.exp(model.coef_[-1]))
+    assert_allclose(last["coef_per_sd"], last["coef"] * [*study.X.std(ddof=0), 0.5])
+    assert last["reference"].dropna().to_dict() == {"clin:sex=m": "f"}

@@ -12,6 +12,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics.datasets import make_multiomics
+from sklearn_omics.interpret import signature_table
 from sklearn_omics.metrics import concordance_index
 from sklearn_omics.model_selection import cross_val_risk
 from sklearn_omics.survival import BlockRidgeCox, CoxRegression
@@ -223,7 +224,9 @@ def test_risks_are_calibrated_on_follow_up_in_whole_years():
 def test_strata_equal_those_of_cox_regression(tied):
     X, y = tied
     X = X.filter(like="expr:")
-    X = (X / X.std(ddof=0)).assign(site=np.resize(["a", "b", "c"], 70))
+    site = np.resize(["a", "b", "c"], 70)
+    within = X - X.groupby(site).transform("mean")
+    X = (X / within.std(ddof=0)).assign(site=site)
     model = BlockRidgeCox(strata="site").fit(X, y)
     cox = CoxRegression(model.alpha_["expr"], strata="site").fit(X, y)
     assert model.block_weights_.index.tolist() == ["expr"]
@@ -245,6 +248,35 @@ def test_strata_keep_a_difference_between_cohorts_out_of_the_risk():
     within = BlockRidgeCox(strata="cohort").fit(X, y).predict(X)
     gaps = [risk[::2].mean() - risk[1::2].mean() for risk in (pooled, within)]
     assert gaps[0] > 1 > 0.3 > abs(gaps[1])
+
+
+@pytest.mark.parametrize("names", [["north", "south"], [1, 2]])
+def test_a_shift_between_strata_changes_no_risk(study, names):
+    rng = np.random.default_rng(0)
+    later = np.arange(80) % 2
+    prior = pd.Series(rng.normal(size=100), study.X.columns)
+    gapped = study.X.mask(rng.random(study.X.shape) < 0.2)
+    shifts = np.outer(later, rng.normal(8, 2, 100))
+    cohort = np.take(names, later)
+    alike, apart = (X.assign(cohort=cohort) for X in (gapped, gapped + shifts))
+    model = BlockRidgeCox(strata="cohort", prior=prior)
+    expected = model.fit(alike, study.y).predict(alike)
+    found = model.fit(apart, study.y).predict(apart)
+    assert_allclose(found, expected, atol=1e-4)
+    assert_allclose(model.predict(apart[-1:]), found[-1:])
+
+    complete = (study.X + shifts).assign(cohort=cohort)
+    table = signature_table(model, times=365)
+    terms = complete.assign(**{f"cohort={name}": cohort == name for name in names})
+    risk = terms[table.index].astype(float) @ table["weight"]
+    assert_allclose(risk + table["intercept"].iloc[0], model.predict(complete))
+
+
+def test_the_means_of_a_small_stratum_are_not_kept(study):
+    X = study.X.assign(site=np.repeat(["rare", "common"], [1, 79]))
+    model = BlockRidgeCox(strata="site").fit(X, study.y)
+    assert model._shifted_strata_ == [["common"]]
+    assert_allclose(model.predict(X[:1]), model.predict(X[:1].assign(site=None)))
 
 
 def test_the_summary_is_that_of_cox_regression_on_new_patients(study):

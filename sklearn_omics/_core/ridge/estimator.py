@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +18,12 @@ from sklearn_omics._core.blocks import (
     resolve_blocks,
     select_columns,
 )
-from sklearn_omics._core.categories import match_levels, one_hot, refuse_id_columns
+from sklearn_omics._core.categories import (
+    match_levels,
+    one_hot,
+    refuse_id_columns,
+    term_sources,
+)
 from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import CovariatesMixin
@@ -30,6 +36,7 @@ from sklearn_omics._core.table import Levels, Table
 
 _MAX_PREDICTORS = 8000  # of all the samples together; time grows with their cube
 _MAX_BLOCKS = 50
+_ROUNDING = 1e-10
 # A sample with less of a block than the first share has its part of the prediction
 # scaled up, as far as the second share warrants.
 _FULL_COVERAGE = 0.9
@@ -118,22 +125,37 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
         self.levels_ = {
             column: levels for column, levels in table.levels.items() if used[column]
         }
-        table = replace(table, levels=self.levels_)
-        refuse_id_columns(table)
-        self.moments_ = _moments(table, used)
-        terms, sources = one_hot(table, drop_first=True)
-        moments = _moments(terms, used[sources]) if table.levels else self.moments_
-        self.terms_ = terms.names
-        self.mean_ = moments.mean
+        refuse_id_columns(replace(table, levels=self.levels_))
+        self.moments_ = self._input_moments(table)
+        header, sources = one_hot(
+            Table.header(table.names, self.levels_), drop_first=True
+        )
+        self.terms_ = header.names
+        self.mean_ = np.zeros(len(sources))
+        self._block_terms_ = {}
+        matrices = {}
+        for name, columns in self.blocks_.items():
+            positions = np.flatnonzero(np.isin(sources, columns))
+            terms = self._terms(table, name)
+            if self._is_as_given(name):
+                moments = self.moments_.take(columns)
+            else:
+                moments = column_moments(terms.values, complete=terms.complete)
+            self.mean_[positions] = moments.mean
+            # Centring by strata leaves only rounding of what is constant within them.
+            least_std = _ROUNDING * self.moments_.std[sources[positions]]
+            varying = np.flatnonzero(moments.std > least_std)
+            if not len(varying):
+                continue
+            values = terms.values
+            if has_repeats(cases):
+                values = mean_by_patient(values, cases)
+            factor = reciprocal(moments.std)
+            matrix = Standardized(values, moments.mean, factor, None, terms.complete)
+            matrices[name] = matrix.take(varying)
+            self._block_terms_[name] = positions[varying]
 
-        varying = {
-            name: np.flatnonzero(np.isin(sources, columns) & (moments.std > 0))
-            for name, columns in self.blocks_.items()
-        }
-        self._block_terms_ = {
-            name: positions for name, positions in varying.items() if len(positions)
-        }
-        constant = varying.keys() - self._block_terms_.keys() - {self._covariate_block_}
+        constant = self.blocks_.keys() - matrices.keys() - {self._covariate_block_}
         if constant:
             warn(
                 f"Nothing varies in the block(s) {preview(sorted(constant))}, which "
@@ -141,19 +163,9 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
                 "one fold only."
             )
         self._require_observed(table)
+        return self._design(matrices, order)
 
-        values = terms.values
-        if has_repeats(cases):
-            values = mean_by_patient(values, cases)
-        factor = reciprocal(moments.std)
-        standardized = Standardized(values, self.mean_, factor, None, terms.complete)
-        return self._design(standardized, order)
-
-    def _design(self, standardized: Standardized, order: NDArray) -> Design:
-        matrices = {
-            name: standardized.take(positions)
-            for name, positions in self._block_terms_.items()
-        }
+    def _design(self, matrices: dict[str, Standardized], order: NDArray) -> Design:
         n_omics = len(matrices.keys() - {self._covariate_block_})
         kernels = np.empty((len(matrices), len(order), len(order)))
         widths = np.ones(len(matrices))
@@ -197,60 +209,81 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
             weights[name] = np.vdot(values, total) / variance if variance else 0.0
         self.block_weights_ = pd.Series(weights, dtype=np.float64)
 
-    def _in_input_units(self, coef: NDArray, design: Design, table: Table) -> NDArray:
+    def _in_input_units(self, coef: NDArray, design: Design) -> NDArray:
         """Undo the standardising of coefficients, and learn how to score gaps."""
         self._importance_ = np.square(np.atleast_2d(coef)).sum(axis=0)
         self._usual_coverage_ = dict.fromkeys(self._block_terms_, 1.0)
-        if not table.complete:
-            terms = self._terms(table)
-            for name, positions in self._block_terms_.items():
-                coverage = self._coverage(terms, positions)
-                self._usual_coverage_[name] = float(np.median(coverage[coverage > 0]))
         factor = np.zeros(len(self.terms_))
         for name, matrix in design.matrices.items():
             factor[self._block_terms_[name]] = matrix.factor
+            if not matrix.complete:
+                coverage = self._coverage(matrix, name)
+                self._usual_coverage_[name] = float(np.median(coverage[coverage > 0]))
         return coef * factor
 
     def _predictors(self, table: Table) -> NDArray:
         """Return the centred terms times the coefficients: samples x predictors."""
         self._require_observed(table)
-        terms = self._terms(table)
         coef = np.atleast_2d(self.coef_)
-        centered = self._centered(terms)
         predictors = np.zeros((table.shape[0], len(coef)))
-        for name, positions in self._block_terms_.items():
-            contribution = centered.take(positions).dot(coef[:, positions].T)
-            if not terms.complete and name != self._covariate_block_:
-                coverage = (
-                    self._coverage(terms, positions) / self._usual_coverage_[name]
-                )
-                shortfall = (coverage / _FULL_COVERAGE).clip(_LEAST_COVERAGE, 1)
-                contribution /= shortfall[:, None]
-            predictors += contribution
+        for name, matrix in self._centered(table):
+            contribution = matrix.dot(coef[:, self._block_terms_[name]].T)
+            predictors += contribution / self._shortfall(matrix, name)[:, None]
         return predictors
 
-    def _centered(self, terms: Table) -> Standardized:
-        factor = np.ones(len(self.mean_))
-        return Standardized(terms.values, self.mean_, factor, None, terms.complete)
+    def _centered(self, table: Table) -> Iterator[tuple[str, Standardized]]:
+        """Give each block's terms that varied in training, less their means there."""
+        sources = term_sources(self.n_features_in_, self.levels_, drop_first=True)
+        for name, positions in self._block_terms_.items():
+            terms = self._terms(table, name)
+            values = terms.values
+            if len(positions) < terms.shape[1]:
+                in_block = np.flatnonzero(np.isin(sources, self.blocks_[name]))
+                values = values[:, in_block.searchsorted(positions)]
+            mean = self.mean_[positions]
+            ones = np.ones(len(mean))
+            yield name, Standardized(values, mean, ones, None, terms.complete)
 
-    def _terms(self, table: Table) -> Table:
-        """Encode the categories of the columns in use; text elsewhere is not read."""
-        if table.levels:
-            used = self._used_columns()
-            levels = {
-                column: found
-                for column, found in table.levels.items()
-                if used[column] or column in self.levels_
-            }
-            table = replace(table, levels=levels)
-        terms, _ = one_hot(match_levels(table, self.levels_), drop_first=True)
-        return terms
+    def _terms(self, table: Table, name: str) -> Table:
+        """Encode the categories of one block, so that the others need no copy."""
+        columns = self.blocks_[name]
+        levels = self._levels_of(name)
+        block = (table.named() if levels or table.levels else table).take(columns)
+        terms, _ = one_hot(match_levels(block, levels), drop_first=True)
+        if terms.complete:
+            return terms
+        return replace(terms, complete=not np.isnan(np.einsum("ij->", terms.values)))
 
-    def _coverage(self, terms: Table, positions: NDArray) -> NDArray:
+    def _levels_of(self, name: str) -> Levels:
+        """Return the levels of a block's categories, by their positions within it."""
+        columns = self.blocks_[name]
+        places = np.flatnonzero(np.isin(columns, list(self.levels_)))
+        return {place: self.levels_[columns[place]] for place in places.tolist()}
+
+    def _is_as_given(self, name: str) -> bool:
+        """Say whether a block's terms are simply its columns."""
+        return not self._levels_of(name)
+
+    def _shortfall(self, matrix: Standardized, name: str) -> NDArray:
+        """Return what each row's part from a block is divided by, for its gaps."""
+        if matrix.complete or name == self._covariate_block_:
+            return np.ones(matrix.shape[0])
+        coverage = self._coverage(matrix, name) / self._usual_coverage_[name]
+        return (coverage / _FULL_COVERAGE).clip(_LEAST_COVERAGE, 1)
+
+    def _coverage(self, matrix: Standardized, name: str) -> NDArray:
         """Return the share of a block's squared coefficients that each row has."""
-        importance = self._importance_[positions] + 1e-300
-        present = ~np.isnan(terms.take(positions).values)
-        return np.einsum("tg,g->t", present, importance / importance.sum())
+        importance = self._importance_[self._block_terms_[name]] + 1e-300
+        importance /= importance.sum()
+        missing = np.isnan(matrix.values)
+        gapped = missing.any(axis=0)
+        return importance[~gapped].sum() + ~missing[:, gapped] @ importance[gapped]
+
+    def _input_moments(self, table: Table) -> Moments:
+        """Measure the columns, and keep nothing of those that are not used."""
+        moments = column_moments(table.values, complete=table.complete)
+        used = self._used_columns()
+        return Moments(*(np.where(used, values, 0.0) for values in moments))
 
     def _used_columns(self) -> NDArray[np.bool_]:
         used = np.zeros(self.n_features_in_, dtype=bool)
@@ -267,9 +300,3 @@ def _without(blocks: Blocks, columns: NDArray) -> Blocks:
     """Take some columns out of the blocks, and drop any block that this empties."""
     rest = {name: np.setdiff1d(kept, columns) for name, kept in blocks.items()}
     return {name: kept for name, kept in rest.items() if len(kept)}
-
-
-def _moments(table: Table, used: NDArray) -> Moments:
-    """Measure the columns, and keep nothing of those that are not used."""
-    moments = column_moments(table.values, complete=table.complete)
-    return Moments(*(np.where(used, values, 0.0) for values in moments))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.categories import term_sources
 from sklearn_omics._core.estimator import atomic_fit
 from sklearn_omics._core.hooks import LinearForm
-from sklearn_omics._core.linear import form_of_terms
+from sklearn_omics._core.linalg import column_moments
+from sklearn_omics._core.linear import form_of_terms, not_linear
 from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.patients import first_rows
 from sklearn_omics._core.ridge.cases import case_codes, patients_of
@@ -26,6 +30,10 @@ from sklearn_omics.survival._block_ridge._prior import (
     match_prior,
 )
 from sklearn_omics.survival._cox._base import BaseCox
+from sklearn_omics.survival._cox._strata import UNSEEN, number_strata
+
+# The means of fewer patients are mostly noise, and would describe those patients.
+_MIN_SHIFTED_STRATUM = 10
 
 
 class BlockRidgeCox(BaseBlockRidge, BaseCox):
@@ -48,7 +56,8 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
         name them in `blocks`, and pass ``covariates=[]``.
     strata : str or list, default=None
         Columns, such as the cohort, whose values or their combinations each get a
-        baseline hazard. Patients are then compared within a stratum only.
+        baseline hazard. Patients are then compared within a stratum only, and the
+        omics are centred within each stratum of ten patients or more.
     prior : Series or DataFrame, default=None
         Genes' z-scores from other cohorts, as from :func:`meta_analysis`, with one
         column a source. Positive means an earlier event, the scale does not matter,
@@ -115,6 +124,7 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
 
     _omics_prior = VariancePrior(median=0.2, spread=1.5)
     _covariate_prior = VariancePrior(median=0.02, spread=1.0)
+    _shifted_strata_: Sequence[list] = ()
 
     def __init__(
         self,
@@ -156,12 +166,11 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
             *outcome.take(rows), None if stratum is None else stratum[rows]
         )
 
+        self._learn_shifts(table, stratum, rows)
         design = self._learn_design(table, cases, risk_sets.order)
         coef, risk = self._solve(design, CoxLikelihood(risk_sets))
-        self.coef_ = self._in_input_units(coef, design, table)
-        if not table.complete:
-            risk += self._gain_from_gaps(table)[rows[risk_sets.order]]
-        self._learn_curves(risk_sets, risk)
+        self.coef_ = self._in_input_units(coef, design)
+        self._learn_curves(risk_sets, risk + self._gain_from_gaps(design, coef))
         return self
 
     def get_covariate_columns(self) -> NDArray:
@@ -183,7 +192,61 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
             The one form that gives :meth:`predict` for a complete row.
         """
         n_columns = self.n_features_in_
-        return [form_of_terms(self.coef_, self.mean_, n_columns, self.levels_, True)]
+        form = form_of_terms(self.coef_, self.mean_, n_columns, self.levels_, True)
+        if self._shifted_strata_:
+            if len(self.strata_columns_) > 1:
+                raise not_linear(self, "Join the columns of strata= into one.")
+            effects = dict.fromkeys((value for [value] in self.strata_), 0.0)
+            for stratum, shifts in zip(
+                self._shifted_strata_, self._shifts_, strict=True
+            ):
+                effects[stratum[0]] = -float(shifts @ form.weights)
+            form.categories[int(self.strata_columns_[0])] = effects
+        return [form]
+
+    def _learn_shifts(
+        self, table: Table, stratum: NDArray | None, cases: NDArray
+    ) -> None:
+        """Record how far the omics' means in each stratum are from the overall ones.
+
+        The likelihood ignores such shifts. Left in, they would swell the features' SDs,
+        and make an outlier of every gap that is filled with the overall mean.
+        """
+        if stratum is None:
+            return
+        is_omics = self._used_columns() & table.is_numeric
+        is_omics[self.get_covariate_columns()] = False
+        large = np.flatnonzero(np.bincount(stratum[cases]) >= _MIN_SHIFTED_STRATUM)
+        overall = column_moments(table.values, complete=table.complete).mean
+        self._shifted_strata_ = [self.strata_[number] for number in large]
+        self._shifts_ = np.zeros((len(large), table.shape[1]))
+        for shifts, number in zip(self._shifts_, large, strict=True):
+            mean, _, observed = column_moments(table.values[stratum == number])
+            np.subtract(mean, overall, out=shifts, where=is_omics & (observed > 0))
+
+    def _terms(self, table: Table, name: str) -> Table:
+        terms = super()._terms(table, name)
+        if not self._is_shifted(name):
+            return terms
+        # A sample whose stratum is missing or has no shift is taken as it is.
+        stratum = np.full(table.shape[0], UNSEEN)
+        strata = table.take(self.strata_columns_)
+        known = np.flatnonzero(~np.isnan(strata.values).any(axis=1))
+        stratum[known] = number_strata(
+            strata.take_rows(known), np.arange(strata.shape[1]), self._shifted_strata_
+        )
+        columns = self.blocks_[name]
+        sources = term_sources(len(columns), self._levels_of(name), drop_first=True)
+        values = terms.values.astype(np.float64)
+        for number, shifts in enumerate(self._shifts_[:, columns[sources]]):
+            values[stratum == number] -= shifts
+        return replace(terms, values=values)
+
+    def _is_shifted(self, name: str) -> bool:
+        return bool(self._shifted_strata_) and name != self._covariate_block_
+
+    def _is_as_given(self, name: str) -> bool:
+        return super()._is_as_given(name) and not self._is_shifted(name)
 
     def _solve(
         self, design: Design, likelihood: CoxLikelihood
@@ -222,19 +285,24 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
             weights[-1][self._block_terms_[name]] = found.weights
         return np.hstack(scores), np.hstack(weights)
 
-    def _gain_from_gaps(self, table: Table) -> NDArray:
-        """Return what scaling up incomplete blocks adds to each row's risk."""
-        filled = self._centered(self._terms(table)).dot(self.coef_[:, None])
-        return (self._predictors(table) - filled)[:, 0]
+    def _gain_from_gaps(self, design: Design, coef: NDArray) -> NDArray:
+        """Return what scaling up incomplete blocks adds to each case's risk."""
+        gain = np.zeros(len(design.order))
+        for name, matrix in design.matrices.items():
+            shortfall = self._shortfall(matrix, name)
+            if shortfall.min() < 1:
+                filled = matrix.dot(coef[self._block_terms_[name], None])[:, 0]
+                gain += filled / shortfall - filled
+        return gain[design.order]
 
     def _risk(self, table: Table) -> NDArray:
         return self._predictors(table)[:, 0]
 
     def _centered_terms(self, table: Table) -> NDArray:
-        used = np.zeros(len(self.terms_))
-        for positions in self._block_terms_.values():
-            used[positions] = 1
-        return self._centered(self._terms(table)).dense() * used
+        terms = np.zeros((table.shape[0], len(self.terms_)))
+        for name, matrix in self._centered(table):
+            terms[:, self._block_terms_[name]] = matrix.dense()
+        return terms
 
     def _penalized_table(self) -> pd.DataFrame:
         table = super()._penalized_table()

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sksurv.functions import StepFunction
 
 from sklearn_omics._core.blocks import select_columns
+from sklearn_omics._core.categories import reference_levels
 from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import CovariatesMixin, LinearModelMixin, SurvivalMixin
 from sklearn_omics._core.messages import check_number, preview, warn
@@ -192,7 +193,7 @@ class BaseCox(SurvivalMixin, LinearModelMixin, CovariatesMixin, OmicsEstimator):
             table = self._penalized_table()
         else:
             table = _tables.tested_table(self.terms_, tests, patients, confidence_level)
-        table["reference"] = self._reference_levels()
+        table["reference"] = reference_levels(len(self.terms_), self.levels_)
         return table
 
     @property
@@ -293,13 +294,3 @@ class BaseCox(SurvivalMixin, LinearModelMixin, CovariatesMixin, OmicsEstimator):
                 "refit; survival_calibration tests the risk as a whole."
             ) from None
         return sample, solution
-
-    def _reference_levels(self) -> NDArray:
-        """Return the level that each term is compared with, or None for a number."""
-        references = np.full(len(self.terms_), None)
-        extra_terms = 0  # how far the terms have run ahead of the columns
-        for column, levels in sorted(self.levels_.items()):
-            start = column + extra_terms
-            references[start : start + len(levels) - 1] = levels[0]
-            extra_terms += len(levels) - 2
-        return references

@@ -20,7 +20,9 @@ def number_strata(table: Table, columns: NDArray, strata: list[list]) -> NDArray
     if not len(columns):
         return np.zeros(table.shape[0], dtype=np.intp)
     known = {tuple(key): number for number, key in enumerate(strata)}
-    return np.array([known.get(key, UNSEEN) for key in stratum_keys(table, columns)])
+    return np.array(
+        [known.get(key, UNSEEN) for key in stratum_keys(table, columns)], dtype=np.intp
+    )
 
 
 def stratum_keys(table: Table, columns: NDArray) -> list[tuple]:
