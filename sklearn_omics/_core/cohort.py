@@ -30,7 +30,7 @@ _MIN_LARGEST_COUNT = 200  # Calls, copies and scores stay below it.
 _SCALE_REMEDIES = (
     "Check that both cohorts are logged alike. For another platform, pass "
     "standardize='cohort' with 20 samples or more, or use adapt_to_cohort. If the "
-    "difference is real, pass check_scale=False."
+    "difference is real, or a BatchCorrector follows, pass check_scale=False."
 )
 
 

@@ -268,3 +268,28 @@ def test_a_batch_from_another_platform_is_added_past_the_first_aligner():
     assert error(model.transform(X), truth) < 0.5
     with pytest.raises(ValueError, match="another scale"):
         model.transform((2 ** genes[:1]).join(clinical["batch"]))
+
+
+def test_far_batches_are_checked_after_their_correction():
+    rng = np.random.default_rng(0)
+    run = np.repeat([0, 1, 2], 40)
+    genes = pd.DataFrame(rng.standard_normal((120, 50))).add_prefix("gene")
+    X = genes.add(30.0 * (run == 2), axis=0).assign(run=run)
+    model = make_pipeline(CohortAligner(), BatchCorrector("run")).fit(X[:80])
+    extended = add_batch(model, X[80:100])
+    assert model[0].check_scale
+    assert error(extended.transform(X[100:]), genes[100:]) < 0.4
+    mislabelled = X[-1:].assign(run=1)
+    with pytest.raises(ValueError, match="batch 1 are still on another scale"):
+        extended.transform(mislabelled)
+    extended.set_params(batchcorrector__check_scale=False)
+    assert extended.transform(mislabelled).to_numpy().mean() > 20
+
+
+def test_a_protected_effect_is_no_change_of_scale():
+    rng = np.random.default_rng(0)
+    is_tumour = np.arange(120) % 2
+    genes = pd.DataFrame(rng.standard_normal((120, 50)) + 5 * is_tumour[:, None])
+    X = genes.assign(run=np.repeat([0, 1], 60), tumour=is_tumour)
+    corrector = BatchCorrector("run", covariates="tumour").fit(X)
+    assert corrector.transform(X[1::2]).iloc[:, :50].to_numpy().mean() > 4.5

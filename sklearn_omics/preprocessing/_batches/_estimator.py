@@ -21,16 +21,18 @@ from sklearn_omics._core.blocks import (
     uncovered,
 )
 from sklearn_omics._core.categories import CovariateEncoding
-from sklearn_omics._core.cohort import count_blocks
+from sklearn_omics._core.cohort import align_cohort, count_blocks
 from sklearn_omics._core.covariate_checks import refuse_rescaled
 from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.evaluating import is_evaluating
 from sklearn_omics._core.hooks import CovariatesMixin
-from sklearn_omics._core.linalg import as_slice
+from sklearn_omics._core.linalg import Moments, as_slice
 from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.models import walk
+from sklearn_omics._core.probing import is_probing
 from sklearn_omics._core.table import Table, as_table, level_key
+from sklearn_omics.preprocessing._aligner import CohortAligner
 from sklearn_omics.preprocessing._batches._solver import (
     GeneModel,
     batch_effects,
@@ -64,9 +66,13 @@ class BatchCorrector(CovariatesMixin, TransformerMixin, OmicsEstimator):
         default, every block of measurements.
     handle_unknown : {"error", "ignore"}, default="error"
         A batch that training lacked is refused, or is left uncorrected with a warning.
-        :func:`add_batch` teaches it to the model. In a fold of
-        :func:`~sklearn_omics.model_selection.cross_val_risk` and of our other
-        evaluations it is never refused; ``"ignore"`` does the same for a search.
+        :func:`add_batch` teaches it to the model. In a fold of a cross-validation or a
+        search it is never refused.
+    check_scale : bool, default=True
+        Refuse samples of a known batch that are still on another scale once they are
+        corrected, as when two studies both have a "run 1". An earlier
+        :class:`CohortAligner` then needs no check of its own, which batches that are
+        far apart would fail.
 
     Attributes
     ----------
@@ -115,11 +121,13 @@ class BatchCorrector(CovariatesMixin, TransformerMixin, OmicsEstimator):
         covariates: Any = None,
         block: Any = None,
         handle_unknown: str = "error",
+        check_scale: bool = True,
     ) -> None:
         self.batch = batch
         self.covariates = covariates
         self.block = block
         self.handle_unknown = handle_unknown
+        self.check_scale = check_scale
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -159,7 +167,7 @@ class BatchCorrector(CovariatesMixin, TransformerMixin, OmicsEstimator):
         DataFrame or ndarray of shape (n_samples, n_features - 1)
             The corrected table, without the batch.
         """
-        return self._correct(self._fit(X, y))
+        return self._correct(self._fit(X, y), check_scale=False)
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
         """Remove the effect of each sample's batch.
@@ -174,7 +182,8 @@ class BatchCorrector(CovariatesMixin, TransformerMixin, OmicsEstimator):
         DataFrame or ndarray of shape (n_samples, n_features - 1)
             The corrected table, without the batch.
         """
-        return self._correct(self._read(X))
+        check_scale = self.check_scale and not is_evaluating() and not is_probing()
+        return self._correct(self._read(X), check_scale=check_scale)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
         """Return the input's names, without the batch.
@@ -239,7 +248,7 @@ class BatchCorrector(CovariatesMixin, TransformerMixin, OmicsEstimator):
             self.scales_[:] = 1
         return table
 
-    def _correct(self, table: Table) -> pd.DataFrame | NDArray:
+    def _correct(self, table: Table, *, check_scale: bool) -> pd.DataFrame | NDArray:
         table.take(self.corrected_columns_).require_numeric("BatchCorrector")
         batch, labels = self._batches_of(table)
         known = self._known(labels)
@@ -258,7 +267,35 @@ class BatchCorrector(CovariatesMixin, TransformerMixin, OmicsEstimator):
         remove_effects(corrected, batch, design, model, shifts, scales)
         if not isinstance(columns, slice):
             values[:, columns] = corrected
-        return replace(output, values=values, borrowed=False).to_output()
+        output = replace(output, values=values, borrowed=False)
+        if check_scale:
+            features = output.take(kept.searchsorted(self.corrected_columns_))
+            for code in np.flatnonzero(known >= 0):
+                rows = np.flatnonzero(batch == code)
+                self._check_corrected(
+                    features.take_rows(rows), design[rows], labels[code]
+                )
+        return output.to_output()
+
+    def _check_corrected(self, features: Table, design: NDArray, label: Any) -> None:
+        """Check one batch's scale, apart from the effects of its covariates."""
+        if design.shape[1]:
+            features = features.with_values(features.values - design @ self.coef_)
+        try:
+            align_cohort(
+                features,
+                Moments(self.mean_, self.std_, np.ones(len(self.mean_))),
+                standardize="training",
+                check_scale=True,
+                covariates=np.empty(0, dtype=np.intp),
+            )
+        except ValueError:
+            raise ValueError(
+                f"Once corrected, the samples of batch {label!r} are still on another "
+                "scale than those of training. Check that they are logged alike. If "
+                "they come from another run, give it a label of its own and use "
+                "add_batch. If the difference is real, pass check_scale=False."
+            ) from None
 
     def _add_batches(self, X: Any) -> int:
         """Estimate the batches that are new, and return how many there are."""
@@ -367,7 +404,8 @@ def add_batch(model: Any, X: Any) -> Any:
 
     Each new batch is moved to the means and SDs of training, by the same empirical
     Bayes estimate. No outcome is used, nothing else is refitted, and the results of the
-    known batches do not change.
+    known batches do not change. A :class:`CohortAligner` before the corrector leaves
+    the check of scale to it from then on.
 
     Parameters
     ----------
@@ -400,6 +438,9 @@ def add_batch(model: Any, X: Any) -> Any:
     ]
     if not visits:
         raise ValueError("add_batch needs a fitted model that holds a BatchCorrector.")
+    for step in (step for visit in visits for step in visit.route):
+        if isinstance(step, CohortAligner):
+            step.check_scale = False
     n_added = sum(visit.step._add_batches(visit.reaching(X)) for visit in visits)
     if not n_added:
         raise ValueError(
