@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import kl_div
 
 from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.linalg import Standardized, chunks, column_moments, reciprocal
@@ -16,6 +18,9 @@ from sklearn_omics._core.patients import first_rows, has_repeats, mean_by_patien
 from sklearn_omics._core.ridge.cases import case_codes, patients_of
 from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics._core.table import as_table
+
+# A score is near enough to normal when it is as symmetric as a count of so many events.
+_FEW_EVENTS = 10
 
 
 def meta_analysis(cohorts: Mapping[Any, tuple[Any, Any]]) -> pd.Series:
@@ -37,9 +42,14 @@ def meta_analysis(cohorts: Mapping[Any, tuple[Any, Any]]) -> pd.Series:
     Series
         The ``z`` of every feature that any cohort has. Positive means that high values
         go with an earlier event. It suits ``BlockRidgeCox(prior=...)`` on *other*
-        patients. These are weights, not tests: on rare mutations or unlogged values,
-        a tenth of null features pass 1.96. To test features, use
+        patients. To select features by their p-values, use
         :func:`~sklearn_omics.feature_selection.cox_score`.
+
+    Notes
+    -----
+    The score test is too large for a feature that rests on a few patients, such as a
+    rare mutation or unlogged expression. Those z-scores are shrunk to about what the
+    likelihood ratio gives.
 
     Examples
     --------
@@ -97,8 +107,27 @@ def _cohort_z_scores(X: Any, y: Any) -> tuple[pd.Series, int]:
     for columns in chunks(*values.shape[::-1]):
         design = matrix.dense(columns=columns)[risk_sets.order]
         gradient, information = risk_sets.score_tests(design)
-        z_scores[columns] = gradient * reciprocal(np.sqrt(information))
+        z = gradient * reciprocal(np.sqrt(information))
+        z_scores[columns] = _allow_for_skew(z, design, risk_sets.null_sums.expected)
     return pd.Series(z_scores, table.columns), int(risk_sets.n_events)
+
+
+def _allow_for_skew(z: NDArray, design: NDArray, expected: NDArray) -> NDArray:
+    """Shrink the score tests of features that rest on a few patients.
+
+    One early death among the carriers of a rare mutation can give any z. Such a score
+    is like a Poisson count whose mean is one over its squared skewness, and the root
+    of that count's deviance is much closer to normal.
+    """
+    centered = design - expected @ design / expected.sum()
+    squares = np.square(centered)
+    skewness = expected @ (squares * centered) * reciprocal((expected @ squares) ** 1.5)
+    inflated = (skewness**2 > 1 / _FEW_EVENTS) & (z * skewness > 0)
+    mean = skewness[inflated] ** -2
+    count = mean + np.abs(z[inflated]) * np.sqrt(mean)
+    sizes = np.abs(z)
+    sizes[inflated] = np.sqrt(2 * kl_div(count, mean).clip(min=0))
+    return np.copysign(sizes, z)
 
 
 def _require_shared_names(measured: pd.DataFrame) -> None:

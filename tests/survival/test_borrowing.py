@@ -53,6 +53,27 @@ def test_covariates_units_and_second_rows_change_no_z_score(study):
     assert_allclose(found, expected[found.index])
 
 
+@pytest.mark.parametrize("kind", ["mutations", "unlogged"])
+def test_z_scores_of_skewed_noise_are_near_normal(kind):
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal((150, 20_000))
+    values = 1.0 * (noise > 2.2) if kind == "mutations" else np.exp(2 * noise)
+    time = rng.exponential(size=150)
+    y = np.column_stack([time < 0.5, time.clip(max=0.5)])
+    z = meta_analysis({"a": (pd.DataFrame(values), y)})
+    assert 0.02 < (z.abs() > 1.96).mean() < 0.06
+    assert (z.abs() > 3.29).mean() < 0.003
+
+
+def test_a_source_that_matches_next_to_nothing_is_named():
+    X, y = draw(30, 0)
+    other_ids = EFFECTS.rename(lambda gene: gene if gene == "G1" else gene.lower())
+    prior = pd.DataFrame({"symbols": EFFECTS, "mouse": other_ids})
+    with pytest.warns(UserWarning, match=r"source\(s\) 'mouse' of prior"):
+        BlockRidgeCox(prior=prior).fit(X, y)
+    BlockRidgeCox(prior=EFFECTS[:3]).fit(X, y)  # a short signature is meant
+
+
 def test_bad_cohorts_are_named(study):
     X, y = study.X, study.y
     for cohorts, cause in [

@@ -26,7 +26,7 @@ from scipy.special import expit, logit
 from sklearn_omics._core.blocks import show_both_kinds
 from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.linalg import Standardized, reciprocal
-from sklearn_omics._core.messages import preview
+from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.ridge.evidence import ChosenVariances, VariancePrior
 from sklearn_omics._core.ridge.solver import KernelRidge
 
@@ -37,6 +37,7 @@ _SLAB_MEAN = 0.25
 _SLAB_VARIANCE = 0.15**2
 _N_SWEEPS = 10
 _MAX_SOURCES = 50
+_LEAST_SHARE_MATCHED = 0.05
 _MANY_GENES = 50  # so many z-scores never have one sign
 
 
@@ -76,12 +77,28 @@ def match_prior(prior: Any, features: dict[str, NDArray]) -> dict[str, NDArray]:
     z_scores = np.empty((len(sources), len(names)))
     for number, source in enumerate(np.nan_to_num(sources[:, genes])):
         z_scores[number] = np.bincount(columns, source, len(names)) / n_matches
+    _warn_of_few_matches(prior, sources, z_scores, min(sizes))
     by_block = np.split(z_scores, np.cumsum(sizes)[:-1], axis=1)
     return {
         name: z[z.any(axis=1)].T
         for name, z in zip(features, by_block, strict=True)
         if z.any()
     }
+
+
+def _warn_of_few_matches(
+    prior: Any, sources: NDArray, z_scores: NDArray, narrowest: int
+) -> None:
+    """Name the sources that say next to nothing, though they and X have many genes."""
+    n_matched = np.count_nonzero(z_scores, axis=1)
+    n_possible = np.isfinite(sources).sum(axis=1).clip(1, narrowest)
+    few = n_matched < _LEAST_SHARE_MATCHED * n_possible
+    if few.any():
+        warn(
+            f"The source(s) {preview(pd.DataFrame(prior).columns[few])} of prior= give "
+            "a z-score to few of the features of X, or to none. Check that both have "
+            "the same kind of identifier and case."
+        )
 
 
 class _Genes:
