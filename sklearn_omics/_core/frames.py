@@ -143,6 +143,8 @@ def _column_kinds(frame: pd.DataFrame) -> NDArray:
     # Comparing pandas' dtypes is slow, but the columns of one block share one object,
     # and the bytes of an array of objects are their addresses.
     addresses = np.frombuffer(dtypes.tobytes(), np.uintp)
+    if len(dtypes) and (addresses == addresses[0]).all():
+        return np.full(len(dtypes), _kind(dtypes[0]), dtype=np.int8)
     starts = np.flatnonzero(np.diff(addresses, prepend=np.uintp(0)))
     kinds = np.array([_kind(dtype) for dtype in dtypes[starts]], dtype=np.int8)
     return kinds.repeat(np.diff(starts, append=len(dtypes)))

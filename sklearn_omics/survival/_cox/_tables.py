@@ -37,7 +37,6 @@ def tested_table(
     coef = tests.coef
     z = coef / tests.errors
     margin = ndtri(0.5 + confidence_level / 2) * tests.errors * tests.widening
-    methods = np.where(tests.widening > 1, "likelihood ratio", "Wald")
     with np.errstate(over="ignore"):
         columns = {
             "coef": coef,
@@ -47,22 +46,34 @@ def tested_table(
             "se": tests.errors,
             "z": z,
             "p_value": 2 * ndtr(-np.abs(z) / tests.widening),
-            "model_p_value": tests.p_values[0],
-            "test": [f"{method} {patients.label}" for method in methods],
+            "model_p_value": np.full(len(coef), tests.p_values[0]),
         }
-    table = pd.DataFrame(columns, terms[tests.terms]).reindex(terms)
-    table.attrs["tests"] = global_table(tests, patients).to_dict("index")
+    # pandas takes one matrix several times faster than its columns.
+    numbers = np.full((len(columns), len(terms)), np.nan)
+    numbers[:, tests.terms] = list(columns.values())
+    table = pd.DataFrame(numbers.T, terms, pd.Index(columns, dtype=object), copy=False)
+    methods = np.full(len(terms), np.nan, dtype=object)
+    methods[tests.terms] = f"Wald {patients.label}"
+    methods[tests.terms[tests.widening > 1]] = f"likelihood ratio {patients.label}"
+    table["test"] = methods
+    table.attrs["tests"] = _global_tests(tests)
     return _headed(table, patients.caveat)
 
 
 def global_table(tests: CoxTests, patients: Patients) -> pd.DataFrame:
     """Tabulate the three tests of all terms against none."""
-    columns = {
-        "statistic": tests.statistics,
-        "df": len(tests.terms),
-        "p_value": tests.p_values,
+    table = pd.DataFrame.from_dict(_global_tests(tests), orient="index")
+    return _headed(table, patients.caveat)
+
+
+def _global_tests(tests: CoxTests) -> dict[str, dict[str, float]]:
+    rows = zip(
+        GLOBAL_TESTS, tests.statistics.tolist(), tests.p_values.tolist(), strict=True
+    )
+    return {
+        name: {"statistic": statistic, "df": len(tests.terms), "p_value": p_value}
+        for name, statistic, p_value in rows
     }
-    return _headed(pd.DataFrame(columns, GLOBAL_TESTS), patients.caveat)
 
 
 def _headed(table: pd.DataFrame, caveat: str) -> pd.DataFrame:
