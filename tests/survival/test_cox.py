@@ -310,3 +310,16 @@ def test_a_term_that_varies_at_one_event_time_has_no_test_of_drift():
     assert tests.loc["global", "statistic"] == pytest.approx(
         tests.loc["age", "statistic"]
     )
+
+
+def test_a_shift_between_strata_does_not_change_the_automatic_ridge(study):
+    site = np.arange(80) % 2
+    X = study.factors.add_prefix("factor").assign(site=site, size=3.0 * site)
+    shifted = X.copy()
+    shifted.iloc[:, :2] += 20.0 * site[:, None]
+    near, far = (
+        CoxRegression("auto", strata="site").fit(table, study.y).coef_
+        for table in (X, shifted)
+    )
+    assert_allclose(far, near, atol=1e-6)
+    assert abs(near[-1]) < 1e-6

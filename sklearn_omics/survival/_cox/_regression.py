@@ -295,8 +295,7 @@ class CoxRegression(BaseCox):
             except NoMaximumError:
                 warn(_NO_PLAIN_FIT if self.alpha is None else _NONE_SPARED)
 
-        variances = np.einsum("ij,ij->j", sample.design, sample.design)
-        variances /= len(sample.design)
+        variances = sample.variances()
         penalty = variances if fixed is None else fixed
         if spared.any() and not spared.all():
             try:

@@ -50,6 +50,15 @@ class Sample(NamedTuple):
         design = mean_by_patient(self.design, cases)[merged.order]
         return Sample(self.terms, design, merged, None)
 
+    def variances(self) -> NDArray:
+        """Return each term's variance within strata, which is all that a fit sees."""
+        overall = np.einsum("ij,ij->j", self.design, self.design)
+        bounds = self.risk_sets.stratum_bounds
+        sums = np.add.reduceat(self.design, bounds[:-1])
+        within = overall - (1 / np.diff(bounds)) @ np.square(sums)
+        # A term that is constant within every stratum still needs a penalty.
+        return np.where(within > 1e-10 * overall, within, overall) / len(self.design)
+
     def explain(self, error: NoMaximumError, names: NDArray) -> str:
         """Say why the likelihood has no single maximum; `names` has all the terms."""
         if isinstance(error, TooManyTermsError):

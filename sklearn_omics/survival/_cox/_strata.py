@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ def find_strata(table: Table, columns: NDArray) -> list[list]:
     return [list(key) for key in dict.fromkeys(stratum_keys(table, columns))]
 
 
-def number_strata(table: Table, columns: NDArray, strata: list[list]) -> NDArray:
+def number_strata(table: Table, columns: NDArray, strata: Sequence[list]) -> NDArray:
     """Return each sample's position in `strata`, or `UNSEEN`; zero without strata."""
     if not len(columns):
         return np.zeros(table.shape[0], dtype=np.intp)
