@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.classes import Classes, as_classes
 from sklearn_omics._core.ids import as_text, has_ids
 from sklearn_omics._core.messages import preview, warn
@@ -24,6 +25,8 @@ from sklearn_omics._core.table import Table, as_table
 
 # Genes that are discovered at this rate count as changed, in a second pass.
 FIRST_STAGE_RATE = 0.05
+# More prefixes than this are part of the features' own names, as in TP53:R175H.
+MAX_BLOCKS = 20
 _CELLS_PER_BATCH = 2**19
 # No two classes are a millionfold apart in many genes, so these are no logarithms.
 _MAX_LOG_DIFFERENCE = 20
@@ -106,6 +109,12 @@ def as_scores(result: pd.DataFrame) -> tuple[NDArray, NDArray]:
     p_values = result["p_value"].fillna(1).to_numpy().reshape(n_contrasts, -1)
     # Bonferroni's correction pays for the choice of the best class.
     return statistics.max(axis=0), np.minimum(n_contrasts * p_values.min(axis=0), 1)
+
+
+def kinds_of_measurement(table: Table) -> list[NDArray]:
+    """Return the columns of each block, or else all columns together."""
+    blocks = list(covering_blocks(table).values())
+    return blocks if len(blocks) <= MAX_BLOCKS else [np.arange(table.shape[1])]
 
 
 def batches(n_shuffles: int, n_features: int) -> Iterator[slice]:

@@ -4,7 +4,8 @@ In each class, the variance s^2 of a gene's n values is replaced by
 
     (confidence * background^2 + (n - 1) s^2) / (confidence + n - 2)
 
-where the background is the mean SD of the genes next to it in order of their means.
+where the background is the mean SD of the genes next to it in order of their means,
+within its block.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.special import stdtr, stdtrit
 
-from sklearn_omics._core.linalg import Standardized, chunks, column_moments
+from sklearn_omics._core.linalg import Standardized, as_slice, chunks, column_moments
 from sklearn_omics._core.messages import check_count, check_number
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.saving import saved_under
@@ -31,6 +32,7 @@ from sklearn_omics.feature_selection._contrasts import (
     batches,
     compare_classes,
     count_reaching,
+    kinds_of_measurement,
 )
 
 
@@ -46,7 +48,7 @@ def cyber_t_test(
 ) -> pd.DataFrame:
     """Compare classes gene by gene, with Cyber-T's regularised t test.
 
-    In each class, a gene's variance is pulled towards that of the genes with a
+    In each class, a gene's variance is pulled towards that of its block's genes with a
     similar mean (Baldi and Long 2001). The paper's p-values assume normal values, and
     similar variances at similar means. They are checked against shuffled classes. Where
     they are too small, as for mutations or a few real tumours, the shuffles decide.
@@ -149,15 +151,21 @@ def _test(
     null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
     for batch in batches(*null.shape):
         null[batch] = np.abs(np.nan_to_num(regularised_t(shuffles[batch]), copy=False))
-    pooled = np.sort(null, axis=None)
-
-    sizes = np.abs(statistic[tested])
-    degrees = counts[tested] + 2 * confidence - 4
-    p_value[tested] = 2 * stdtr(degrees, -sizes)
-    if _exceeds_student(pooled, float(np.median(degrees))):
-        by_shuffles = _permutation_p_values(null, pooled, sizes)
-        p_value[tested] = np.maximum(p_value[tested], by_shuffles)
+    degrees = counts + 2 * confidence - 4
+    for block in regularised_t.blocks:
+        genes = tested[block]
+        sizes = np.abs(statistic[genes])
+        p_value[genes] = _p_values(sizes, degrees[genes], null[:, as_slice(block)])
     return columns
+
+
+def _p_values(sizes: NDArray, degrees: NDArray, null: NDArray) -> NDArray:
+    """Return one block's p-values: Student's, unless its shuffles belie them."""
+    by_formula = 2 * stdtr(degrees, -sizes)
+    pooled = np.sort(null, axis=None)
+    if not _exceeds_student(pooled, float(np.median(degrees))):
+        return by_formula
+    return np.maximum(by_formula, _permutation_p_values(null, pooled, sizes))
 
 
 def _differences(contrast: Contrast) -> tuple[NDArray, NDArray, NDArray]:
@@ -211,8 +219,7 @@ class _RegularisedT:
         self.mean = column_moments(table.values, complete=table.complete).mean
         ones = np.ones(table.shape[1])
         self.centred = Standardized(table.values, self.mean, ones, None, table.complete)
-        # The window is cut short at both ends of the genes.
-        self.window_share = uniform_filter1d(ones, window, mode="constant")
+        self.blocks = kinds_of_measurement(table)
         self.totals = self._sums(np.ones((1, table.shape[0])))
 
     def __call__(self, members: NDArray) -> NDArray:
@@ -254,9 +261,13 @@ class _RegularisedT:
         within = np.maximum(squares - sums * means, 0)
         sds = np.sqrt(within / np.maximum(counts - 1, 1))
         background = np.empty_like(sds)
-        for row, order in enumerate((means + self.mean).argsort(axis=1)):
-            running = uniform_filter1d(sds[row][order], self.window, mode="constant")
-            background[row][order] = running / self.window_share
+        running_mean = partial(uniform_filter1d, size=self.window, mode="constant")
+        levels = means + self.mean
+        for genes in self.blocks:
+            # The window is cut short at both ends of the genes.
+            window_share = running_mean(np.ones(len(genes)))
+            for row, order in enumerate(genes[levels[:, genes].argsort(axis=1)]):
+                background[row][order] = running_mean(sds[row][order]) / window_share
         within += self.confidence * np.square(background)
         within *= (counts - 1) / (self.confidence + counts - 2)
         return means, within

@@ -22,6 +22,7 @@ from sklearn_omics.feature_selection._contrasts import (
     batches,
     compare_classes,
     count_reaching,
+    kinds_of_measurement,
     with_slack,
 )
 
@@ -45,7 +46,8 @@ def sam_test(
     q-values do not: samr's are too small when few genes differ. As there, raised and
     lowered genes have separate cuts. But a direction is opened only at the rate at
     which ``p_adjusted`` finds a gene in it, and only the genes that it finds at 5%
-    count as changed.
+    count as changed. The statistics of different blocks are brought to one spread
+    before their shuffles are pooled.
 
     Parameters
     ----------
@@ -156,7 +158,6 @@ def _test(
     tested = np.flatnonzero(~np.isnan(error))
     constant = _choose_s0(s0, difference[tested], error[tested])
     statistic = difference / (error + constant)
-    tested = tested[statistic[tested].argsort()]  # Searches are quicker in order.
 
     shuffles = contrast.shuffles(n_permutations, rng)
     null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
@@ -165,16 +166,22 @@ def _test(
         null[batch] = (differences / (errors + constant))[:, tested]
     np.nan_to_num(null, copy=False)
 
+    observed = statistic[tested]
+    _equalise_blocks(observed, null, contrast.table.take(tested))
+    order = observed.argsort()  # Searches are quicker in order.
+    observed = observed[order]
+    tested = tested[order]
+
     pooled = np.sort(null, axis=None)
-    n_same_side = _count_beyond(pooled, statistic[tested])
-    n_either_side = n_same_side + _count_beyond(pooled, -statistic[tested])
+    n_same_side = _count_beyond(pooled, observed)
+    n_either_side = n_same_side + _count_beyond(pooled, -observed)
     p_value = np.full(len(error), np.nan)
-    n_either_side[statistic[tested] == 0] = len(pooled)
+    n_either_side[observed == 0] = len(pooled)
     p_value[tested] = np.minimum((1 + n_either_side) / (1 + len(pooled)), 1)
     false_share = np.full(len(error), np.nan)
     false_share[tested] = (1 + n_same_side) / (1 + len(pooled))
     if false_calls == "median" and null.size:
-        n_false = [_count_beyond(np.sort(row), statistic[tested]) for row in null]
+        n_false = [_count_beyond(np.sort(row), observed) for row in null]
         false_share[tested] = np.median(n_false, axis=0) / len(tested)
     return {
         "difference": difference,
@@ -184,6 +191,21 @@ def _test(
         "false_share": false_share,
         "s0": constant,
     }
+
+
+def _equalise_blocks(observed: NDArray, null: NDArray, table: Table) -> None:
+    """Divide each block's statistics by their spread over the shuffles, in place.
+
+    The constant shrinks the statistics of a block in small units, such as methylation.
+    Pooled with those, every gene would look changed.
+    """
+    blocks = kinds_of_measurement(table)
+    if len(blocks) == 1 or not len(null):
+        return
+    for columns in blocks:
+        spread = np.sqrt(np.square(null[:, columns]).mean()) or 1
+        observed[columns] /= spread
+        null[:, columns] /= spread
 
 
 def _count_beyond(sorted_null: NDArray, statistics: NDArray) -> NDArray:

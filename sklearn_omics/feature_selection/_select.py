@@ -33,14 +33,15 @@ from sklearn_omics._core.patients import (
 )
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
+from sklearn_omics.feature_selection._contrasts import MAX_BLOCKS
 from sklearn_omics.feature_selection._cyber_t import cyber_t_score
 from sklearn_omics.feature_selection._sam import sam_score
 from sklearn_omics.feature_selection._scores import cox_score, variance_score
 from sklearn_omics.feature_selection._selector import Selector
 
 _DEFAULT_K = 10
-_MAX_BLOCKS = 20
-_MAX_CLINICAL_WIDTH = 20
+_NARROW_WIDTH = 20
+_MAX_CLINICAL_WIDTH = 200
 # These deal with gaps and with a patient's several samples themselves.
 _OUR_SCORES = (cox_score, cyber_t_score, sam_score, variance_score)
 
@@ -212,8 +213,7 @@ class SelectFeatures(CovariatesMixin, Selector):
 def _ask_about_clinical_blocks(table: Table, covariates: NDArray) -> None:
     """Refuse to thin out a block that looks clinical, since later steps cannot tell."""
     blocks = prefix_blocks(table.columns)
-    # Very many prefixes are part of the features' own names, as in TP53:R175H.
-    if not 1 < len(blocks) <= _MAX_BLOCKS:
+    if not 1 < len(blocks) <= MAX_BLOCKS:
         return
     is_numeric = table.is_numeric
     for name, positions in blocks.items():
@@ -221,14 +221,23 @@ def _ask_about_clinical_blocks(table: Table, covariates: NDArray) -> None:
         if not len(numbers) or numbers[0] in covariates:
             continue
         has_text = len(numbers) < len(positions)
-        is_narrow = len(positions) <= min(_MAX_CLINICAL_WIDTH, table.shape[1] / 20)
-        if has_text or is_narrow:
+        is_narrow = len(positions) <= min(_NARROW_WIDTH, table.shape[1] / 20)
+        if has_text or is_narrow or _mixes_flags_and_measurements(table.take(numbers)):
             raise ValueError(
                 f"Block '{name}' may hold covariates, such as "
                 f"{preview(table.names[numbers[:2]])}, which selection would drop. "
                 f"Pass covariates='{name}' to keep it whole, or covariates=[] to "
                 "select among its features too."
             )
+
+
+def _mixes_flags_and_measurements(block: Table) -> bool:
+    """Notice columns of 0 and 1 beside fractions, which no one assay gives."""
+    if block.shape[1] > _MAX_CLINICAL_WIDTH:
+        return False
+    values = np.nan_to_num(block.values)
+    is_flag = np.isin(values, (0, 1)).all(axis=0) & values.any(axis=0)
+    return bool(is_flag.any() and (values != values.round()).any())
 
 
 def _average_repeats(table: Table, y: Any) -> tuple[NDArray, Any]:

@@ -10,7 +10,14 @@ from sksurv.util import Surv
 
 from sklearn_omics import feature_selection, preprocessing
 from tests.calibration import nulls
-from tests.calibration.judges import Case, Measure, discoveries, power, screen
+from tests.calibration.judges import (
+    Case,
+    Measure,
+    discoveries,
+    power,
+    rejections,
+    screen,
+)
 
 NULLS = [*nulls.SIMULATED, *nulls.REAL]
 WIDE_AND_RARE = nulls.simulated(
@@ -21,6 +28,14 @@ WIDE_AND_RARE = nulls.simulated(
 ADRENAL_MUTATIONS = nulls.shuffled("adrenal_tcga", "mutations")
 SMALL_CLASS = nulls.simulated(
     "rare binaries, a class of 15%", blocks={"m": (nulls.rare, 300)}
+)
+IN_SMALL_UNITS = nulls.simulated(
+    "genes beside CpGs of a tenth their SD",
+    n_patients=12,
+    blocks={
+        "expr": (nulls.gaussian, 100),
+        "cpg": (lambda rng, shape: 0.1 * nulls.gaussian(rng, shape), 1000),
+    },
 )
 
 
@@ -66,6 +81,10 @@ def sam(study):
 
 def of_subtypes(test):
     return lambda study: test(study.X, study.clinical["subtype"])
+
+
+def of_genes(test):
+    return lambda study: test(study)["p_value"].filter(like="expr:")
 
 
 def marker_in_a_tenth(rng):
@@ -129,6 +148,7 @@ def heavy_tailed(rng, shape):
 
 CLASS_NULLS = [*NULLS, SMALL_CLASS, TEN_TUMOURS]
 RAISED = [raised_genes(40, 1.5), raised_genes(10, 3)]
+FEW = {"draws": 200, "quick": 10}
 CYBER_T, SAM = feature_selection.cyber_t_test, feature_selection.sam_test
 CASES = [
     false_splits("Gaussian noise", 100, nulls.gaussian),
@@ -156,6 +176,8 @@ CASES = [
     *screen("SelectFeatures(f_classif)", anova, nulls.REPEATED, draws=400, quick=10),
     *screen("cyber_t_test", cyber_t, CLASS_NULLS, draws=300, quick=4),
     *screen("sam_test", sam, CLASS_NULLS, draws=300, quick=4),
+    *rejections("cyber_t_test, the genes", of_genes(cyber_t), IN_SMALL_UNITS, **FEW),
+    *rejections("sam_test, the genes", of_genes(sam), IN_SMALL_UNITS, **FEW),
     *discoveries(
         "sam_test's q_value",
         lambda study: sam(study)["q_value"] <= 0.05,

@@ -139,6 +139,14 @@ def test_covariates_are_neither_scored_nor_dropped():
     assert declared.transform(X).columns[3:].tolist() == X.columns[-2:].tolist()
 
 
+def test_a_wide_block_of_flags_and_measurements_is_asked_about(study):
+    X = study.X.rename(columns=lambda name: name.replace("cna:", "labs:"))
+    assert SelectFeatures(variance_score, k=3).fit(X).support_.sum() == 3
+    X["labs:smoker"] = np.arange(len(X)) % 2
+    with pytest.raises(ValueError, match="covariates='labs'"):
+        SelectFeatures(variance_score, k=3).fit(X)
+
+
 def test_a_clinical_block_is_thinned_only_when_it_is_named(study):
     X = study.X.rename(columns=lambda name: name.replace("cna:", "clin:"))
     assert SelectFeatures(variance_score, k=3).fit(X).support_.sum() == 3 + 40
