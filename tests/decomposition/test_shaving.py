@@ -188,6 +188,19 @@ def test_one_wild_sample_does_not_become_the_component(wild):
     assert (recall(seeds, n_samples=14, wild=wild) > clean - 0.1).all()
 
 
+@pytest.mark.parametrize(("angle", "side"), [("max", 1), ("min", -1)])
+def test_an_extreme_angle_looks_past_the_other_blocks_strong_patterns(angle, side):
+    rng = np.random.default_rng(0)
+    weak, strong = rng.standard_normal((2, 40, 400))
+    strong += rng.standard_normal((40, 4)) @ rng.standard_normal((4, 400))
+    pattern = rng.standard_normal(40)
+    weak[:, :50] += pattern[:, None]
+    X = np.hstack([weak, strong][::side])
+    model = WaveletGSVDShaving(blocks=2, angle=angle, denoise=False).fit(X)
+    assert side * model.angles_[0] > 0.3
+    assert abs(np.corrcoef(model.transform(X)[:, 0], pattern)[0, 1]) > 0.9
+
+
 @pytest.mark.parametrize("name", ["liver_tcga", "breast_tcga"])
 def test_angle_zero_ends_shared_on_real_cohorts(name, cohort):
     data = cohort(name)

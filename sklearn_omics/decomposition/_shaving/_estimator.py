@@ -57,7 +57,8 @@ class WaveletGSVDShaving(LinearDecomposition):
         most specific to the second.
     rank : int, "auto" or "full", default="auto"
         How many of the strongest dimensions the GSVD sees: one for ``"dominant"``, and
-        else three. ``"full"`` is the paper's choice, in which noise competes too.
+        else three. ``"max"`` and ``"min"`` look further if none of them leans to their
+        block. ``"full"`` is the paper's choice, in which noise competes too.
     denoise : "auto" or bool, default="auto"
         ``"auto"`` denoises a block that `positions` locates, or whose columns show that
         they follow the genome, unless it is already segmented. ``True`` denoises every

@@ -19,6 +19,7 @@ from sklearn_omics.decomposition._shaving._gsvd import diagonalize
 from sklearn_omics.decomposition._spectra import RANK_TOLERANCE, spectrum
 
 _MIN_SAMPLES_FOR_LANCZOS = 150
+_SIDES = {"max": 1, "min": -1}
 
 
 class Choice(NamedTuple):
@@ -35,7 +36,8 @@ def choose_pattern(
     """Return the pattern that `angle` asks for, or nothing if the blocks are spent.
 
     `rank` is how many dimensions of the stacked blocks the GSVD sees; ``None`` means
-    all. `previous` is the last round's pattern.
+    all. It is doubled until some pattern leans to the block that `angle` asks for.
+    `previous` is the last round's pattern.
     """
     total = sum(grams[1:], grams[0])
     if total.trace() < 1e-10:
@@ -56,6 +58,13 @@ def choose_pattern(
         merit = np.abs(previous @ patterns)
     else:
         merit = {"max": angles, "zero": -np.abs(angles), "min": -angles}[angle]
+    if angle in _SIDES and rank is not None:
+        leans = _SIDES[angle] * angles > 0
+        if leans.any():
+            merit = np.where(leans, merit, -np.inf)
+        elif len(eigenvalues) == rank < len(total):
+            # The strongest dimensions all belong to the other block.
+            return choose_pattern(grams, angle, 2 * rank, previous)
     best = merit.argmax()
     pattern = patterns[:, best]
     return Choice(pattern, float(angles[best]), [pattern] * len(grams))
