@@ -84,6 +84,14 @@ class BlockGenes:
     members: NDArray | None  # None where the method defines no members
     probes: NDArray  # the feature that each weight comes from
 
+    def take(self, genes: NDArray) -> BlockGenes:
+        """Return some of the genes."""
+        members = None if self.members is None else self.members[:, genes]
+        weights = self.weights[:, genes]
+        return BlockGenes(
+            self.name, self.codes[genes], weights, members, self.probes[:, genes]
+        )
+
 
 @dataclass(frozen=True)
 class ComponentGenes:

@@ -204,3 +204,15 @@ def test_the_sparse_models_major_factors_are_marked():
     X = make_sparse_factors(100, n_features=600, n_factors=3, random_state=0).X
     model = SparseFactorModel().fit(X)
     assert describe_components(model)["major"].tolist() == model.major_.tolist()
+
+
+@pytest.mark.parametrize("test", [over_representation, ranked_enrichment])
+@pytest.mark.parametrize("kind", ["cg{:08}", "hsa-miR-{}-5p"])
+def test_other_kinds_of_feature_in_the_genes_block_are_no_background(test, kind):
+    rng = np.random.default_rng(0)
+    genes = pd.Series(rng.standard_normal(200)).add_prefix("g")
+    others = pd.Series(rng.standard_normal(1000) / 3).rename(kind.format)
+    mixed = pd.concat([genes, others])
+    sets = {"first": genes.index[:30], "second": genes.index[100:140]}
+    assert_frame_equal(test(mixed, sets), test(genes, sets))
+    assert test(mixed, {"probes": others.index[:150]})["n_genes"].tolist() == [150]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from sklearn_omics._core.gene_index import MatchedSets
 from sklearn_omics._core.gene_lists import check_size_range
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics.interpret._genes import BlockGenes, ComponentGenes
+
+# The names of CpG probes and of microRNAs, which sets of genes cannot hold.
+_OTHER_KINDS = (re.compile(r"cg\d+|ch\.\w+\.\d+[FR]"), re.compile(r"hsa\W.+|MIMAT\d+"))
 
 
 class BlockTests(NamedTuple):
@@ -33,7 +37,8 @@ def sets_by_block(
     matched = genes.index.match(gene_sets, 1, None)
     pairs = []
     sizes_seen = []
-    for block in genes.blocks_with(matched.members.indices):
+    for whole in genes.blocks_with(matched.members.indices):
+        block = _without_other_kinds(whole, genes.index.genes, matched.members.indices)
         members = matched.members[:, block.codes]
         sizes = np.diff(members.indptr)
         sizes_seen += sizes.tolist()
@@ -49,6 +54,19 @@ def sets_by_block(
             f"{max(sizes_seen)}. Widen the range."
         )
     return pairs
+
+
+def _without_other_kinds(
+    block: BlockGenes, names: NDArray, held: NDArray
+) -> BlockGenes:
+    """Drop the CpGs and microRNAs among a block's genes, unless sets hold such too."""
+    is_held = np.isin(block.codes, held)
+    kept = np.ones(len(block.codes), dtype=bool)
+    for kind in _OTHER_KINDS:
+        is_kind = np.array([bool(kind.fullmatch(name)) for name in names[block.codes]])
+        if not is_held[is_kind].any():
+            kept &= ~is_kind
+    return block if kept.all() else block.take(kept)
 
 
 def as_cells(tuples: list[tuple], n_sets: int) -> NDArray:
