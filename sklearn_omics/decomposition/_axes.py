@@ -38,6 +38,7 @@ class Axes(NamedTuple):
     divisors: NDArray  # of each block's variance
     loadings: NDArray  # design columns x components, orthonormal
     scorers: list[BlockScorer]
+    unpredicted: float = 0.0  # the variance of absent cells, which is in no eigenvalue
 
     def signed(self, signs: NDArray) -> Axes:
         """Return the axes with some reversed."""
@@ -113,8 +114,10 @@ def _axes_with_absent_rows(
     weights = np.zeros((design.shape[1], dual.shape[1]))
     for positions, matrix, divisor in zip(columns, matrices, divisors, strict=True):
         weights[positions] = matrix.transposed_dot(dual / divisor)
-    scorers = scorers_of_weights(replace(design, mean=mean), columns, weights)
-    return _gathered(design, eigenvalues, divisors, scorers)
+    scorers = scorers_of_weights(replace(design, mean=mean), columns, weights, absent)
+    axes = _gathered(design, eigenvalues, divisors, scorers)
+    lost = [block.unpredicted / divisors[number] for number, block in completed.items()]
+    return axes._replace(unpredicted=sum(lost))
 
 
 def shortened_together(matrices: list[Standardized]) -> list[Standardized]:

@@ -167,14 +167,20 @@ def scorers_of_duals(
 
 
 def scorers_of_weights(
-    design: Standardized, columns: list[NDArray], weights: NDArray
+    design: Standardized,
+    columns: list[NDArray],
+    weights: NDArray,
+    absent: list[NDArray] | None = None,
 ) -> list[BlockScorer]:
     """Learn the scorers of given weights, which have one row a column of `design`.
 
-    The noise in the standardised features should be about equal.
+    The noise in the standardised features should be about equal. A block is learnt
+    without the rows that have none of it, or that `absent` marks.
     """
     blocks = [design.take(positions) for positions in columns]
     present = np.array([present_rows(block.values) for block in blocks])
+    if absent is not None:
+        present &= ~np.array(absent)
     shares = np.stack(
         [
             replace(block, row_factor=None).dot(weights[positions])

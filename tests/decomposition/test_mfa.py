@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_omics import MultipleFactorAnalysis, join_blocks
+from sklearn_omics import MCASupplementary, MultipleFactorAnalysis, join_blocks
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.interpret import variance_explained
 from tests.contract import Contract
@@ -120,6 +120,35 @@ def test_a_block_absent_in_most_patients_makes_no_false_axis(shape, informative)
     if not informative:
         r2 = variance_explained(mfa, X).query("component == 'mfa0'")["r2"]
         assert np.ptp(r2) < 0.05
+
+
+@pytest.mark.parametrize("n_measured", [0, 1, 10, 50])
+def test_a_smaller_panel_in_most_patients_gives_the_complete_axes(n_measured):
+    X, _ = one_factor_in_three_blocks(0, 200, 100)
+    complete = MultipleFactorAnalysis(2).fit(X)
+    truth = complete.transform(X)[:, 0]
+    X.iloc[:140, 200 + n_measured :] = np.nan
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.01)
+    mfa = MultipleFactorAnalysis(2).fit(X)
+    shares = mfa.explained_variance_ratio_
+    assert shares[0] == pytest.approx(complete.explained_variance_ratio_[0], abs=0.02)
+    assert shares[1] < 0.02
+    scores = mfa.transform(X)[:, 0]
+    error = scores * np.sign(scores @ truth) - truth
+    assert error.var() < 0.02 * truth.var()
+    assert_allclose(mfa.tables(X).block_coordinates.sum(), mfa.eigenvalues_)
+
+    states = MCASupplementary(2).fit_transform(np.sign(X))
+    has_panel = np.arange(200) < 140
+    assert np.abs(np.corrcoef(states.T, has_panel)[-1, :2]).max() < 0.3
+
+
+def test_rv_compares_blocks_in_the_samples_that_have_both():
+    X, _ = one_factor_in_three_blocks(0, 200, 100)
+    X.iloc[:140, 200:] = np.nan
+    mfa = MultipleFactorAnalysis(2, scale=False)
+    expected = mfa.fit(X[140:]).tables(X[140:]).rv
+    assert_allclose(mfa.fit(X).tables(X).rv["c"][:3], expected["c"][:3])
 
 
 def test_scattered_gaps_count_as_the_mean(study):

@@ -19,6 +19,7 @@ from sklearn_omics._core.linalg import Standardized, chunks, reciprocal, sum_sig
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.decomposition._absent import Absence
 from sklearn_omics.decomposition._axes import Axes, principal_axes
 from sklearn_omics.decomposition._base import (
     BaseDecomposition,
@@ -184,7 +185,7 @@ class MCASupplementary(BaseDecomposition):
         states, codes = learn_states(active, weights)
         contrasts = states.contrasts(codes, np.sqrt(weights))
         axes = self._find_axes(active, contrasts)
-        self._store_eigenvalues(axes.eigenvalues, axes.loadings.shape[1], len(columns))
+        self._store_eigenvalues(axes, len(columns))
         centres = states.standard_coordinates(contrasts, axes.loadings)
         centres *= np.sqrt(self._variances_)
         placed = Categories(states, active.names, active.levels, centres)
@@ -355,7 +356,10 @@ class MCASupplementary(BaseDecomposition):
             means = [np.zeros(len(group)) for group in groups]
         else:
             design = contrasts.with_gaps()
-            absent = [~present_rows(design.take(group).values) for group in groups]
+            blocks = [design.take(group).values for group in groups]
+            absent = [
+                ~present_rows(block) | Absence.of(Table(block)).rows for block in blocks
+            ]
             axes = principal_axes(design, groups, count, absent=absent, balance=False)
             means = [scorer.mean * scorer.factor for scorer in axes.scorers]
         scorers = [
@@ -374,9 +378,9 @@ class MCASupplementary(BaseDecomposition):
             )
         return resolve_n_components(self.n_components, rank, shape)
 
-    def _store_eigenvalues(
-        self, variances: NDArray, n_components: int, n_variables: int
-    ) -> None:
+    def _store_eigenvalues(self, axes: Axes, n_variables: int) -> None:
+        variances = axes.eigenvalues
+        n_components = axes.loadings.shape[1]
         self.n_components_ = n_components
         self._variances_ = variances[:n_components]  # of the scores, under any method
         adjusted = _adjusted(variances, n_variables)
@@ -391,8 +395,12 @@ class MCASupplementary(BaseDecomposition):
         }
         self.spectrum_ = spectra[self.method]
         self.eigenvalues_ = self.spectrum_[:n_components]
-        total = between if self.method == "adjusted" else self.spectrum_.sum()
-        self.explained_variance_ratio_ = self.eigenvalues_ / total
+        totals = {
+            "indicator": variances.sum() + axes.unpredicted,
+            "burt": variances @ variances,
+            "adjusted": between,
+        }
+        self.explained_variance_ratio_ = self.eigenvalues_ / totals[self.method]
 
     def _stretch(self) -> NDArray:
         """Return what turns an active category's centre into its coordinate."""

@@ -9,7 +9,7 @@ from sklearn_omics._core.blocks import covering_blocks
 from sklearn_omics._core.categories import refuse_id_columns, report_unseen, state_name
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.table import Levels, Table, level_key
-from sklearn_omics.decomposition._absent import absent_rows
+from sklearn_omics.decomposition._absent import Absence
 from sklearn_omics.decomposition._mca._states import GAP, States, TooManyStatesError
 
 _MAX_INTEGER_STATES = 20
@@ -27,8 +27,9 @@ _HOW_TO_DISCRETIZE = (
 def learn_states(table: Table, weights: NDArray) -> tuple[States, NDArray]:
     """Return the active columns' states, and the table's codes.
 
-    The cells of a block that a sample lacks get no state. As a category of their own
-    they would make the first axis say no more than who was measured.
+    The cells of a block that a sample lacks get no state, nor do those of a part that
+    several lack. As a category of their own they would make the first axis say no more
+    than who was measured.
     """
     refuse_id_columns(table)
     try:
@@ -52,9 +53,11 @@ def learn_states(table: Table, weights: NDArray) -> tuple[States, NDArray]:
         return states, codes
     has_absent_rows = False
     for positions in covering_blocks(table).values():
-        absent = absent_rows(table.take(positions))
-        codes[np.ix_(absent, positions)] = GAP
-        has_absent_rows |= bool(absent.any())
+        absence = Absence.of(table.take(positions))
+        codes[np.ix_(absence.whole, positions)] = GAP
+        part = positions[absence.part]
+        codes[:, part] = np.where(np.isnan(table.values[:, part]), GAP, codes[:, part])
+        has_absent_rows |= bool(absence.rows.any())
     return (states.recounted(codes, weights) if has_absent_rows else states), codes
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.categories import one_hot
 from sklearn_omics._core.linalg import Moments, Standardized, column_moments, reciprocal
 from sklearn_omics._core.table import Table
-from sklearn_omics.decomposition._absent import absent_rows
+from sklearn_omics.decomposition._absent import Absence
 from sklearn_omics.decomposition._completion import BlockScorer, on_rows
 from sklearn_omics.decomposition._spectra import with_fewest_rows
 
@@ -22,7 +22,7 @@ def column_factors(
     *,
     is_category: NDArray | None = None,
     n_variables: int = 1,
-    present_share: float = 1.0,
+    present_share: NDArray | float = 1.0,
 ) -> NDArray:
     """Return what multiplies each centred term of one block.
 
@@ -31,8 +31,9 @@ def column_factors(
     of mixed data.
     """
     varies = moments.std > 0
-    if scale and present_share > 0:
-        factors = reciprocal(moments.std * np.sqrt(moments.observed / present_share))
+    if scale:
+        observed = moments.observed * reciprocal(np.maximum(present_share, 0))
+        factors = reciprocal(moments.std * np.sqrt(observed))
     else:
         factors = varies.astype(np.float64)
     if is_category is None or not is_category.any():
@@ -49,7 +50,7 @@ class BlockData:
     matrix: Standardized  # its rows are weighted
     names: NDArray  # of its terms
     is_category: NDArray
-    absent: NDArray  # the samples that lack it
+    absent: NDArray  # the samples that lack it, or share a large gap in it
     first_eigenvalue: float
     score_weights: NDArray | None = None  # none for a supplementary block
 
@@ -70,7 +71,7 @@ class BlockData:
             matrix=matrix,
             names=terms.names,
             is_category=~table.is_numeric[sources],
-            absent=absent_rows(table),
+            absent=Absence.of(table).rows,
             first_eigenvalue=first_eigenvalue,
             score_weights=scorer.weights,
         )
@@ -81,13 +82,14 @@ class BlockData:
         terms, sources = one_hot(table)
         moments = column_moments(terms.values, weights, complete=terms.complete)
         is_category = ~table.is_numeric[sources]
-        absent = absent_rows(table)
+        absence = Absence.of(table)
+        absent = absence.rows
         factor = column_factors(
             moments,
             scale,
             is_category=is_category,
             n_variables=table.shape[1],
-            present_share=1 - weights @ absent,
+            present_share=absence.present_shares(weights)[sources],
         )
         matrix = Standardized(
             terms.values, moments.mean, factor, np.sqrt(weights), terms.complete

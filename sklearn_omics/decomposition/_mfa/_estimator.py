@@ -25,7 +25,7 @@ from sklearn_omics._core.messages import check_count, check_option, preview, sug
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.table import Levels, Table, as_table
 from sklearn_omics._core.weights import sample_weights
-from sklearn_omics.decomposition._absent import absent_rows
+from sklearn_omics.decomposition._absent import Absence
 from sklearn_omics.decomposition._axes import principal_axes
 from sklearn_omics.decomposition._base import (
     LinearDecomposition,
@@ -70,7 +70,7 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
     eigenvalues_ : ndarray of shape (n_components,)
         Variance of each axis: at most the number of blocks.
     explained_variance_ratio_ : ndarray of shape (n_components,)
-        Share of the total variance.
+        Share of the total variance, that of absent blocks included.
     spectrum_ : ndarray of shape (rank,)
         All the eigenvalues, for a scree plot.
     blocks_ : dict of str to ndarray
@@ -177,7 +177,8 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         self.n_components_ = len(self.components_)
         self.spectrum_ = axes.eigenvalues
         self.eigenvalues_ = self.spectrum_[: self.n_components_]
-        self.explained_variance_ratio_ = self.eigenvalues_ / self.spectrum_.sum()
+        total = self.spectrum_.sum() + axes.unpredicted
+        self.explained_variance_ratio_ = self.eigenvalues_ / total
         self.block_eigenvalues_ = dict(zip(terms, axes.divisors.tolist(), strict=True))
         self.scale_ = np.where(design.factor > 0, reciprocal(design.factor), 1.0)
         self._scorers_ = axes.scorers
@@ -389,7 +390,9 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
         varying = {}
         absent = []
         for name, positions in blocks.items():
-            lacking = absent_rows(table.take(positions))
+            absence = Absence.of(table.take(positions))
+            present_shares = np.ones(table.shape[1])
+            present_shares[positions] = absence.present_shares(weights)
             columns = positions
             if table.levels:
                 columns = np.flatnonzero(np.isin(sources, positions))
@@ -398,11 +401,11 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
                 self._scaled(name),
                 is_category=is_category[columns],
                 n_variables=len(positions),
-                present_share=1 - weights @ lacking,
+                present_share=present_shares[sources[columns]],
             )
             if factor[columns].any():
                 varying[name] = columns
-                absent.append(lacking)
+                absent.append(absence.rows)
         design = Standardized(
             terms.values, moments.mean, factor, np.sqrt(weights), terms.complete
         )

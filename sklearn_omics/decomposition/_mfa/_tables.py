@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.linalg import (
     Standardized,
-    column_moments,
     reciprocal,
     sum_signs,
 )
 from sklearn_omics._core.weights import SampleWeights
-from sklearn_omics.decomposition._absent import CompletedBlock, complete_blocks
+from sklearn_omics.decomposition._absent import (
+    CompletedBlock,
+    centred_on_present,
+    complete_blocks,
+)
 from sklearn_omics.decomposition._axes import leading_axes, shortened_together
-from sklearn_omics.decomposition._completion import on_rows
 from sklearn_omics.decomposition._mfa._blocks import BlockData
 from sklearn_omics.decomposition._v_tests import (
     effective_patients,
@@ -202,9 +205,18 @@ class MFATables:
 
     @cached_property
     def rv(self) -> pd.DataFrame:
-        """Block by block: Lg scaled like a correlation, from 0 to 1."""
+        """Block by block: Lg scaled like a correlation, from 0 to 1.
+
+        Two blocks are compared in the samples that have both, since a block that is
+        predicted from the other would agree with it too well.
+        """
         lengths = np.sqrt(np.diag(self.lg))
-        return self.lg / np.outer(lengths, lengths)
+        rv = self.lg / np.outer(lengths, lengths)
+        for first, second in combinations(self._blocks, 2):
+            if first in self._completed or second in self._completed:
+                observed = _observed_rv(self._blocks[first], self._blocks[second])
+                rv.loc[first, second] = rv.loc[second, first] = observed
+        return rv
 
     @cached_property
     def partial_axes(self) -> pd.DataFrame:
@@ -266,9 +278,8 @@ class MFATables:
         absent = [block.absent for block in self._blocks.values()]
         if not any(rows.any() for rows in absent):
             return {}
-        # The fit moved an incomplete block's means; completion starts from its own.
-        centred = [_centred_on_present(block) for block in self._blocks.values()]
-        completed = complete_blocks(centred, absent, len(self._active))
+        matrices = [block.matrix for block in self._blocks.values()]
+        completed = complete_blocks(matrices, absent, len(self._active))
         return {self._block_names[number]: completed[number] for number in completed}
 
     @cached_property
@@ -308,7 +319,7 @@ class MFATables:
         matrix = block.matrix
         covariances = self._covariances[name]
         if block.absent.any():
-            matrix = on_rows(_centred_on_present(block), ~block.absent)
+            matrix = centred_on_present(matrix, block.absent)
             root = np.asarray(matrix.row_factor)
             axes = standard_scores(self._scores, root**2) * root[:, None]
             covariances = matrix.transposed_dot(axes)
@@ -411,10 +422,12 @@ class MFATables:
         return self._table(cells, pd.Index(names, dtype=object))
 
 
-def _centred_on_present(block: BlockData) -> Standardized:
-    """Centre a block on the samples that have it, if some do not."""
-    matrix = block.matrix
-    if not block.absent.any():
-        return matrix
-    weights = np.asarray(matrix.row_factor) ** 2
-    return replace(matrix, mean=column_moments(matrix.values, weights).mean)
+def _observed_rv(first: BlockData, second: BlockData) -> float:
+    """Return the RV coefficient over the samples that have both blocks."""
+    absent = first.absent | second.absent
+    if np.count_nonzero(~absent) < 3:
+        return np.nan
+    matrices = [centred_on_present(block.matrix, absent) for block in (first, second)]
+    one, other = (matrix.gram() for matrix in shortened_together(matrices))
+    length = np.linalg.norm(one) * np.linalg.norm(other)
+    return float(np.vdot(one, other) / length) if length else np.nan
