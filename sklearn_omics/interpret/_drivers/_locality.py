@@ -233,7 +233,7 @@ class LocatedGenes:
             loci = _among(self.loci, measured[alike[0]])
             self.tracks[name] = _Track(loci, chosen[alike].any(axis=0), bandwidth)
 
-        in_any_block = chosen.any(axis=0)
+        in_any_block = chosen.max(axis=0)
         self.chosen = in_any_block[:, self.loci.features]
         self.n_chosen = in_any_block.sum(axis=1)
         if genes.list_sizes is not None:
