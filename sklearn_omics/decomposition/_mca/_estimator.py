@@ -105,12 +105,14 @@ class MCASupplementary(BaseDecomposition):
 
     Notes
     -----
-    In :meth:`fit`, a column's scattered missing values are one more category, ``NA``,
-    and a block that a sample lacks altogether is predicted from its other blocks. A new
-    row joins the ``NA`` categories only if it lacks no more than training rows did;
-    otherwise it gets an estimate of the complete row's scores. A category that training
-    did not have counts for nothing. That draws a warning only if it looks like another
-    spelling or coding.
+    In :meth:`fit`, a column's scattered missing values are one more category, ``NA``.
+    A block that a sample lacks altogether is predicted from what it has, and so is a
+    large part of a block that several samples all lack.
+
+    A new row joins the ``NA`` categories only if it lacks no more than training rows
+    did; otherwise it gets an estimate of the complete row's scores. A category that
+    training did not have counts for nothing. That draws a warning only if it looks like
+    another spelling or coding.
 
     References
     ----------

@@ -97,8 +97,9 @@ class MultipleFactorAnalysis(ImputingDecomposition, LinearDecomposition):
     Notes
     -----
     In :meth:`fit`, a scattered missing value counts as its column's mean, as in
-    FactoMineR, and a block that a sample lacks altogether is predicted from its other
-    blocks. :meth:`transform` estimates both, since the mean would shrink the scores.
+    FactoMineR. A block that a sample lacks altogether is predicted from what it has,
+    and so is a large part of a block that several samples all lack. :meth:`transform`
+    estimates every gap, since the mean would shrink the scores.
 
     References
     ----------

@@ -33,7 +33,8 @@ def over_representation(
     """Test each gene set for an excess of each component's genes.
 
     The test is hypergeometric. Each block is tested by itself, among the genes that it
-    measures, and a block that no set can match, such as one of CpGs, is left out.
+    measures, and a block that no set can match, such as one of CpGs, is left out. So
+    are CpG probes and microRNAs among the genes, unless a set holds their kind.
 
     Parameters
     ----------

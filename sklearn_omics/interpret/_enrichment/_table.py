@@ -60,12 +60,12 @@ def _without_other_kinds(
     block: BlockGenes, names: NDArray, held: NDArray
 ) -> BlockGenes:
     """Drop the CpGs and microRNAs among a block's genes, unless sets hold such too."""
-    is_held = np.isin(block.codes, held)
-    kept = np.ones(len(block.codes), dtype=bool)
+    measured = pd.Index(names[block.codes], dtype=object)
+    kept = np.ones(len(measured), dtype=bool)
     for kind in _OTHER_KINDS:
-        is_kind = np.array([bool(kind.fullmatch(name)) for name in names[block.codes]])
-        if not is_held[is_kind].any():
-            kept &= ~is_kind
+        found = list(filter(kind.fullmatch, measured.tolist()))
+        if found and not any(map(kind.fullmatch, names[held])):
+            kept &= ~measured.isin(found)
     return block if kept.all() else block.take(kept)
 
 
