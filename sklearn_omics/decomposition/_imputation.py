@@ -28,7 +28,8 @@ class ImputingDecomposition(BaseDecomposition):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            Samples with the training columns.
+            Samples with the training columns. For a cohort that lacks a block, add
+            them with ``X.reindex(columns=model.feature_names_in_)``.
 
         Returns
         -------

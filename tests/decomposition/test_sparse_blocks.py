@@ -224,3 +224,31 @@ def test_the_leukaemia_drivers_are_major_factors(cohort):
     for driver in ("mutations:IGHV", "mutations:trisomy12"):
         factors = members.loc[members["feature"] == driver, "component"]
         assert factors.isin(model.get_feature_names_out()[model.major_]).any()
+
+
+@pytest.mark.parametrize("step", [1, -2.5])
+def test_rare_events_in_a_gaussian_block_make_no_factor(step):
+    rng = np.random.default_rng(0)
+    events = step * rng.binomial(1, 0.01, (200, 300))
+    X = np.hstack([rng.standard_normal((200, 50)), events])
+    assert SparseFactorModel(likelihood="gaussian").fit(X).n_components_ > 0
+    assert SparseFactorModel().fit(X).n_components_ == 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("solver", ["variational", "gibbs"])
+def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver):
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((400, 1))
+    expression = factor * (np.arange(100) < 30) + rng.standard_normal((400, 100))
+    deleted = factor * (np.arange(40) < 15) + rng.standard_normal((400, 40)) > 2.2
+    X = np.hstack([expression, -2.0 * deleted])
+    model = SparseFactorModel(solver=solver, n_draws=100, n_chains=1, random_state=0)
+    members = model.fit(X).inclusion_probability_[0, 100:] > 0.95
+    assert members.tolist() == [True] * 15 + [False] * 25
+    mean_slope = stats.norm.pdf(2.2 / np.sqrt(2)) / np.sqrt(2)
+    loadings = model.components_[0, 100:115] * np.sign(model.components_[0, 0])
+    assert loadings.mean() == pytest.approx(-2 * mean_slope, rel=0.15)
+    assert model.likelihoods_ == {"features": "gaussian"}
+    X[0, 100] = -1  # a value that training did not have
+    assert np.isfinite(model.score(X))

@@ -31,9 +31,11 @@ from sklearn_omics.decomposition._sparse._gibbs import (
     run_chains,
 )
 from sklearn_omics.decomposition._sparse._inputs import (
+    Part,
     choose_likelihoods,
     design_columns,
     feature_blocks,
+    linked_values,
     standardize,
     with_declared_classes,
 )
@@ -69,7 +71,8 @@ class SparseFactorModel(FittedSparseFactors):
         own share of members in each.
     likelihood : {"auto", "gaussian", "bernoulli"} or dict, default="auto"
         For all blocks, or by block. ``"auto"`` is Bernoulli for a block of zeros and
-        ones, and Gaussian otherwise.
+        ones, and Gaussian otherwise. Within a Gaussian block, it fits five or more
+        columns of rare events, such as mutations, as Bernoulli too.
     solver : {"variational", "gibbs"}, default="variational"
         ``"gibbs"`` samples the posterior, starting from the variational fit.
     design : str, list or dict, default=None
@@ -137,8 +140,6 @@ class SparseFactorModel(FittedSparseFactors):
         Number of factors.
     n_iter_ : int
         Variational sweeps of the search and after it.
-    scale_ : ndarray of shape (n_features,)
-        What each centred feature is divided by.
     moments_ : named tuple of ndarray
         Each feature's ``mean``, ``std`` and share ``observed`` in training.
     levels_ : dict of int to list
@@ -222,8 +223,8 @@ class SparseFactorModel(FittedSparseFactors):
 
     def _fit(self, table: Table) -> None:
         self._learn_design(table)
-        varying = self._learn_blocks(table)
-        features = np.concatenate(varying)
+        parts = self._learn_blocks(table)
+        features = np.concatenate([part.columns for part in parts])
         values, scale, order = standardize(table, features, self.moments_)
         self.scale_ = np.ones(table.shape[1])
         self.scale_[features] = scale
@@ -231,15 +232,17 @@ class SparseFactorModel(FittedSparseFactors):
         self.noise_variance_[features] = self.moments_.std[features] ** 2
         design = self._design_terms(table)[order]
         design_scale = design.std(axis=0)
-        data = Data.from_values(values, design / design_scale, list(map(len, varying)))
-        is_linked = [name != "gaussian" for name in self.likelihoods_.values()]
+        widths = [len(part.columns) for part in parts]
+        data = Data.from_values(values, design / design_scale, widths)
+        is_linked = [part.likelihood != "gaussian" for part in parts]
         data = replace(data, linked=tuple(np.flatnonzero(is_linked).tolist()))
 
         limit = self._component_limit(data)
         fit, data, features = self._search(data, table, features, limit)
-        linked = self._linked_blocks(data, table, features, order)
+        linked = self._linked_blocks(data, parts, table, features, order)
         sampler = self._sample if self.solver == "gibbs" else None
-        solution = finish(data, fit, linked, limit, sampler)
+        names = [part.block for part in parts]
+        solution = finish(data, fit, linked, limit, sampler, names)
         n_found = solution.fit.n_factors - data.n_known
         if not is_auto(self.n_components) and n_found < limit:
             solution = solution._replace(fit=pad(data, solution.fit, limit - n_found))
@@ -258,31 +261,38 @@ class SparseFactorModel(FittedSparseFactors):
         self._design_columns_ = columns
         self._design_encoding_ = CovariateEncoding.learn(table.named().take(columns))
 
-    def _learn_blocks(self, table: Table) -> list[NDArray]:
-        """Name the blocks and their likelihoods; return the columns that vary."""
+    def _learn_blocks(self, table: Table) -> list[Part]:
+        """Name the blocks and their likelihoods; return the parts to fit."""
         self.blocks_ = feature_blocks(self.blocks, table, self._design_columns_)
         varies = self.moments_.std > 0
-        varying = [columns[varies[columns]] for columns in self.blocks_.values()]
         if self.blocks_ and table.levels:
             features = table.named().take(covered(self.blocks_))
             features.require_numeric("SparseFactorModel, outside design=,")
-        if not any(map(len, varying)):
+        if not any(varies[columns].any() for columns in self.blocks_.values()):
             raise ValueError("Every feature is constant: there is nothing to factor.")
-        self.likelihoods_ = choose_likelihoods(self.likelihood, table, self.blocks_)
-        return varying
+        self.likelihoods_, parts = choose_likelihoods(
+            self.likelihood, table, self.blocks_, varies
+        )
+        return parts
 
     def _linked_blocks(
-        self, data: Data, table: Table, features: NDArray, order: NDArray
+        self,
+        data: Data,
+        parts: list[Part],
+        table: Table,
+        features: NDArray,
+        order: NDArray,
     ) -> list[LinkedBlock]:
         """Wrap the blocks that are not Gaussian, whose values are never clipped."""
-        names = list(self.likelihoods_.values())
         linked = []
         for number in data.linked:
             columns = features[data.blocks[number]]
             if len(columns):
-                values = table.values[np.ix_(order, columns)].T
-                likelihood = LIKELIHOODS[names[number]]
-                linked.append(LinkedBlock.from_values(number, likelihood, values))
+                name = parts[number].likelihood
+                values = linked_values(table, name, columns)[order].T
+                linked.append(
+                    LinkedBlock.from_values(number, LIKELIHOODS[name], values)
+                )
                 self.scale_[columns] = self.moments_.std[columns]
         return linked
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,21 @@ from sklearn_omics._core.linalg import Moments, as_slice, chunks
 from sklearn_omics._core.messages import check_option, preview, suggest
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._sparse._likelihoods import LIKELIHOODS
+from sklearn_omics.decomposition._sparse._search import MIN_MEMBERS
 
 _CLIP = 4  # SDs; heavier tails would each become a factor of one sample
 _MAX_CODES = 10  # a column of more whole numbers than this is taken for a quantity
 _MAX_PREFIXES = 30  # more are part of the features' own names, as in TP53:R175H
 _LIKELIHOOD_OPTIONS = ("auto", "gaussian", *LIKELIHOODS)
+_RARE = 0.1  # share of the samples
+
+
+class Part(NamedTuple):
+    """Columns of one block that vary and share a likelihood: a block to the solvers."""
+
+    block: str
+    likelihood: str
+    columns: NDArray
 
 
 def design_columns(design: Any, table: Table) -> NDArray:
@@ -89,28 +99,64 @@ def feature_blocks(blocks: Any, table: Table, design: NDArray) -> Blocks:
     return {name: columns for name, columns in kept.items() if len(columns)}
 
 
-def choose_likelihoods(likelihood: Any, table: Table, blocks: Blocks) -> dict[str, str]:
-    """Name each block's likelihood, and refuse values that it cannot give."""
-    if isinstance(likelihood, Mapping):
-        for name in likelihood:
-            if name not in blocks:
-                raise ValueError(
-                    f"likelihood= names '{name}', which is no block of X. "
-                    + suggest(name, blocks)
-                )
-        asked = {name: likelihood.get(name, "auto") for name in blocks}
-    else:
-        asked = dict.fromkeys(blocks, likelihood)
+def choose_likelihoods(
+    likelihood: Any, table: Table, blocks: Blocks, varies: NDArray[np.bool_]
+) -> tuple[dict[str, str], list[Part]]:
+    """Name each block's likelihood, and list the parts that the solvers fit.
 
+    Under a Gaussian likelihood, a few rare events that share two carriers by chance
+    pass for a factor. So by default those in a Gaussian block are a part of their own.
+    """
     chosen = {}
-    for name, option in asked.items():
+    parts = []
+    for name, option in _likelihoods_asked_for(likelihood, blocks).items():
         check_option(option, "likelihood", _LIKELIHOOD_OPTIONS)
+        chosen[name] = option
         if option == "auto":
-            option = _default_likelihood(table, blocks[name])
+            chosen[name] = _default_likelihood(table, blocks[name])
         elif option != "gaussian":
             require_support(table, blocks[name], option)
-        chosen[name] = option
-    return chosen
+        columns = blocks[name][varies[blocks[name]]]
+        if option == "auto" and chosen[name] == "gaussian":
+            rare = _rare_events(table, columns)
+            if rare.sum() >= MIN_MEMBERS:
+                parts.append(Part(name, "bernoulli", columns[rare]))
+                columns = columns[~rare]
+        parts.append(Part(name, chosen[name], columns))
+    return chosen, parts
+
+
+def _likelihoods_asked_for(likelihood: Any, blocks: Blocks) -> dict[str, str]:
+    if not isinstance(likelihood, Mapping):
+        return dict.fromkeys(blocks, likelihood)
+    for name in likelihood:
+        if name not in blocks:
+            raise ValueError(
+                f"likelihood= names '{name}', which is no block of X. "
+                + suggest(name, blocks)
+            )
+    return {name: likelihood.get(name, "auto") for name in blocks}
+
+
+def _rare_events(table: Table, columns: NDArray) -> NDArray[np.bool_]:
+    """Mark the columns that take two values, of which one is rare."""
+    rare = np.empty(len(columns), dtype=bool)
+    for run in chunks(len(columns), table.shape[0]):
+        values = table.values[:, as_slice(columns[run])]
+        n_low = (values == np.fmin.reduce(values)).sum(axis=0)
+        n_high = (values == np.fmax.reduce(values)).sum(axis=0)
+        n_observed = (~np.isnan(values)).sum(axis=0)
+        two_values = n_low + n_high == n_observed
+        rare[run] = two_values & (np.minimum(n_low, n_high) <= _RARE * n_observed)
+    return rare
+
+
+def linked_values(table: Table, likelihood: str, columns: NDArray) -> NDArray:
+    """Return a part's values, unclipped. Any two values become zeros and ones."""
+    values = table.values[:, columns]
+    if likelihood == "bernoulli":
+        return np.sign(values - np.fmin.reduce(values))
+    return values
 
 
 def require_support(table: Table, columns: NDArray, likelihood: str) -> None:

@@ -40,8 +40,12 @@ def finish(
     linked: list[LinkedBlock],
     max_factors: int,
     sampler: Sampler | None,
+    block_names: list[str],
 ) -> Solution:
-    """Apply the blocks' likelihoods and any sampler, and arrange the factors."""
+    """Apply the blocks' likelihoods and any sampler, and arrange the factors.
+
+    Blocks of the same name count as one in that arrangement.
+    """
     if data.linked:
         fit = close(data, fit, linked, max_factors)
     bound = fit.bound
@@ -58,7 +62,7 @@ def finish(
         data.values[rows], std = block.standardized()
         fit = _linearize(data, fit, rows, slopes / std)
 
-    fit, order, n_major = _arrange(data, fit)
+    fit, order, n_major = _arrange(data, fit, block_names)
     traced = np.append(0, 1 + data.n_known + order)
     chains = [chain._replace(traces=chain.traces[:, traced]) for chain in chains]
     return Solution(fit, n_major, bound, intercept, gain, chains)
@@ -82,7 +86,7 @@ def _linearize(data: Data, fit: Fit, rows: slice, slopes: NDArray) -> Fit:
     return replace(fit, loadings=loadings, noise=noise)
 
 
-def _arrange(data: Data, fit: Fit) -> tuple[Fit, NDArray, int]:
+def _arrange(data: Data, fit: Fit, block_names: list[str]) -> tuple[Fit, NDArray, int]:
     """Order and sign the factors; also return the order, and how many are major.
 
     A factor's share of a block is its mean squared loading there. The major factors
@@ -92,7 +96,8 @@ def _arrange(data: Data, fit: Fit) -> tuple[Fit, NDArray, int]:
     n_known = data.n_known
     mean = fit.loadings.mean[n_known:]
     squares = np.square(mean)
-    shares = data.block_sums(squares) / np.maximum(data.sizes, 1)
+    named = np.array(block_names)[:, None] == np.unique(block_names)
+    shares = data.block_sums(squares) @ named / np.maximum(data.sizes @ named, 1)
     major = (shares >= MAJOR_SHARE).any(axis=1)
     order = np.lexsort((-shares.sum(axis=1), ~major))
     signs = np.where(np.vecdot(mean, squares)[order] < 0, -1, 1)
