@@ -252,3 +252,12 @@ def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver):
     assert model.likelihoods_ == {"features": "gaussian"}
     X[0, 100] = -1  # a value that training did not have
     assert np.isfinite(model.score(X))
+
+
+@pytest.mark.parametrize("seed", [])
+def test_no_chance_factor_stays_when_one_of_rare_mutations_is_dropped(seed):
+    # With these seeds the search admits one of each kind, in the same batch.
+    rng = np.random.default_rng(seed)
+    expression = rng.standard_normal((150, 1000))
+    X = joined(expr=expression, mut=rng.binomial(1, 0.05, (150, 100)))
+    assert SparseFactorModel().fit(X).n_components_ == 0

@@ -11,6 +11,7 @@ a hypermutated tumour makes many genes members of any factor in which it is extr
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +33,8 @@ from sklearn_omics.decomposition._sparse._variational import (
 
 _N_CLOSING_SWEEPS = 13
 _PRUNE_EVERY = 4
+_N_CONTEST_SWEEPS = 4
+_CLEAR_SUPPORT = 40.0  # nats; beyond it, a factor needs no contest
 _DAMPING = 0.5
 _MAX_STEP = 1.0  # of an intercept
 _FIRST_BURDEN_VARIANCE = 0.1
@@ -203,12 +206,7 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock], max_factors: int) -> 
     predictor's scale, and their values as working values.
     """
     for step in range(1, _N_CLOSING_SWEEPS + 1):
-        loadings, noise, terms = update_features(data, fit)
-        for block in blocks:
-            rows = data.blocks[block.number]
-            noise[rows], terms[rows] = block.update(data, fit, loadings)
-        updated = update_scores(data, fit, loadings, noise, terms)
-        fit = replace(updated, scores=_damped(fit.scores, updated.scores))
+        fit = _sweep(data, fit, blocks)
         if step % _PRUNE_EVERY == 0:
             fit = prune(data, fit)
         if step == 2 * _PRUNE_EVERY and fit.n_factors > data.n_known + max_factors:
@@ -216,7 +214,33 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock], max_factors: int) -> 
             fit = fit.restart(data, np.sort(best))
         if not fit.n_factors:
             break
+    support = fit.support(data)[data.n_known :]
+    if len(support) and support.max() < _CLEAR_SUPPORT:
+        return _better_than_none(data, fit, blocks)
     return fit
+
+
+def _better_than_none(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
+    """Return the fit, or that without latent factors if it has more evidence.
+
+    The search admits factors in batches. Chance factors may thus have come in with one
+    that only the Gaussian likelihood supported, and that has since been dropped.
+    """
+    empty = fit.restart(data, np.arange(data.n_known))
+    copies = deepcopy(blocks)
+    for _ in range(_N_CONTEST_SWEEPS):
+        empty = _sweep(data, empty, copies)
+        fit = _sweep(data, fit, blocks)
+    return fit if fit.evidence(data) > empty.evidence(data) else empty
+
+
+def _sweep(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
+    loadings, noise, terms = update_features(data, fit)
+    for block in blocks:
+        rows = data.blocks[block.number]
+        noise[rows], terms[rows] = block.update(data, fit, loadings)
+    updated = update_scores(data, fit, loadings, noise, terms)
+    return replace(updated, scores=_damped(fit.scores, updated.scores))
 
 
 def _damped(old: NDArray, new: NDArray) -> NDArray:
