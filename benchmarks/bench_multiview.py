@@ -24,7 +24,7 @@ from sklearn_omics.model_selection import cross_val_risk
 from sklearn_omics.survival import CoxRegression, survival_target
 from tests.decomposition.recovery import activity_errors, score_recovery
 
-SEEDS = range(3000, 3010)
+SEEDS = range(3000, 3050)
 BLOCKS = (
     *("drugs", "methylation", "expression", "copy_number"),
     *("protein", "mirna", "mutations"),
@@ -120,12 +120,12 @@ def simulation():
             for binary in ("gaussian", "bernoulli")
         )
         detail = f"first three seeds: ours {np.mean(found[:3]):.3f}, mofapy2 {peer:.3f}"
-        what = f"{difficulty} design, ten seeds"
+        what = f"{difficulty} design, {len(SEEDS)} seeds"
         yield Row(
             f"Mean r of 11 factors, {what}", np.mean(found), f">= {target}", detail
         )
         yield Row(
-            f"Wrong cells of 440 in the activity tables, {what}",
+            f"Wrong cells of {44 * len(SEEDS):,} in the activity tables, {what}",
             sum(errors),
             "<= 0" if difficulty == "easy" else "",
             f"in {np.count_nonzero(errors)} fits",
@@ -147,14 +147,16 @@ def noise():
         what = f"Members among shuffled mutations, {name}, 30 factors"
         yield Row(what, np.mean(counts), "<= 1", f"five shuffles: {counts}")
 
-    def any_factor():
+    def any_factor(**options):
         expression = pd.DataFrame(rng.standard_normal((150, 1000)))
         mutations = pd.DataFrame(rng.binomial(1, 0.05, (150, 100)))
         X = join_blocks({"expression": expression, "mutations": mutations})
-        return ours(X).n_components_ > 0
+        return ours(X, **options).n_components_ > 0
 
-    what = "Fits with a factor, of 20 on noise with rare binary columns"
-    yield Row(what, sum(any_factor() for _ in range(20)), "<= 1")
+    what = "Fits with a factor, of 100 on noise with rare binary columns"
+    for where, blocks in [("in their own block", None), ("in a Gaussian block", 1)]:
+        count = sum(any_factor(blocks=blocks) for _ in range(100))
+        yield Row(f"{what} {where}", count, "<= 5")
 
 
 def hide(X, whole_blocks, rng):
