@@ -254,7 +254,7 @@ def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver):
     assert np.isfinite(model.score(X))
 
 
-@pytest.mark.parametrize("seed", [])
+@pytest.mark.parametrize("seed", [52, 98])
 def test_no_chance_factor_stays_when_one_of_rare_mutations_is_dropped(seed):
     # With these seeds the search admits one of each kind, in the same batch.
     rng = np.random.default_rng(seed)
