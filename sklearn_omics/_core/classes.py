@@ -15,7 +15,7 @@ from sklearn_omics._core.models import last_step
 from sklearn_omics._core.outcome import predictions_for
 from sklearn_omics._core.table import as_pandas
 
-# More distinct numbers than this, most of them seen once or twice, are a measurement.
+# More distinct numbers than this, some of them seen once or twice, are a measurement.
 _MAX_NUMBERED_CLASSES = 10
 
 
@@ -65,7 +65,7 @@ def as_classes(y: Any, X: Any = None, *, min_classes: int = 2) -> Classes:
             f"{preview(blanks.unique())} for them. Give them one, or drop them from X."
         )
     names = np.array(names.tolist()) if is_plain else np.asarray(names)
-    if _are_measurements(names, len(codes)):
+    if _are_measurements(names, np.bincount(codes)):
         raise ValueError(
             f"y holds continuous values, such as {preview(names[:3])}, and not "
             "classes. Cut them into classes, or build a survival outcome with "
@@ -84,11 +84,11 @@ def is_unknown(codes: NDArray, names: Any) -> NDArray[np.bool_]:
     return np.array([*is_marker, True])[codes]  # a missing label has the code -1
 
 
-def _are_measurements(names: NDArray, n_samples: int) -> bool:
+def _are_measurements(names: NDArray, sizes: NDArray) -> bool:
     if names.dtype.kind not in "iuf":
         return False
     has_fractions = bool((names % 1 != 0).any())
-    return has_fractions or len(names) > max(_MAX_NUMBERED_CLASSES, n_samples / 3)
+    return has_fractions or (len(names) > _MAX_NUMBERED_CLASSES and sizes.min() < 3)
 
 
 def match_scores(y: Any, scores: Any) -> tuple[Classes, NDArray]:

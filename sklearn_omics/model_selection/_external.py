@@ -180,12 +180,7 @@ def _effects(
     risks = mean_by_patient(prediction.risk, unit)
     terms = terms[first_rows(unit)]
     for column, name in enumerate(_per_class(judge.effect, judge)):
-        risk = risks[:, column]
-        coef = error = np.nan
-        if risk.std() > 0:
-            kept = _estimable(terms, judge.is_case(y, column))
-            design = np.column_stack([risk / risk.std(), terms[:, kept]])
-            coef, error = judge.log_effect(design, y, column)
+        coef, error = _adjusted_effect(judge, y, column, risks[:, column], terms)
         limits = coef + ndtri((1 + level) / 2) * error * np.array([0, -1, 1])
         with np.errstate(over="ignore"):
             row = _row(name, np.exp(limits), None)
@@ -207,19 +202,45 @@ def _covariate_terms(
     return np.where(np.isnan(terms), column_moments(terms).mean, terms)
 
 
+def _adjusted_effect(
+    judge: Judge, y: NDArray, column: int, risk: NDArray, terms: NDArray
+) -> tuple[float, float]:
+    """Return the log effect of a risk given every term that can be estimated."""
+    if _rank(np.column_stack([risk, terms])) == _rank(terms):
+        return np.nan, np.nan  # The risk says nothing that the covariates do not.
+    kept = _estimable(terms, judge.is_case(y, column))
+    # A level of a few patients can still diverge; the last term rests on the fewest.
+    for n_terms in range(len(kept), -1, -1):
+        design = np.column_stack([risk / risk.std(), terms[:, kept[:n_terms]]])
+        coef, error = judge.log_effect(design, y, column)
+        if np.isfinite(error):
+            break
+    return coef, error
+
+
 def _estimable(terms: NDArray, is_case: NDArray[np.bool_]) -> list[int]:
-    """Choose the terms that have a finite effect, and are not collinear."""
+    """Choose terms that vary independently among the cases, the best supported first.
+
+    Any other term has a level without a single case, and an infinite coefficient.
+    """
+    cases = terms[is_case]
+    support = [
+        len(values) - np.unique(values, return_counts=True)[1].max()
+        for values in cases.T
+    ]
     kept: list[int] = []
-    centred = terms - terms.mean(axis=0)
-    for column, values in enumerate(terms.T):
-        # A level without a single event would get an infinite coefficient.
-        is_binary = len(np.unique(values)) <= 3  # with the mean that fills its gaps
-        sides = [values == values.min(), values == values.max()]
-        if is_binary and not all(is_case[side].any() for side in sides):
-            continue
-        if np.linalg.matrix_rank(centred[:, [*kept, column]], rtol=1e-9) > len(kept):
+    for column in np.argsort(np.negative(support), kind="stable"):
+        if _rank(cases[:, [*kept, column]]) > len(kept):
             kept.append(column)
     return kept
+
+
+def _rank(terms: NDArray) -> int:
+    varying = terms[:, np.ptp(terms, axis=0) > 0]
+    if not varying.size:
+        return 0
+    standard = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    return np.linalg.matrix_rank(standard, rtol=1e-9)
 
 
 def _per_class(metric: str, judge: Judge) -> list[str]:

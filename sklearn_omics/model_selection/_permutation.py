@@ -22,6 +22,11 @@ from sklearn_omics.metrics import concordance_index
 from sklearn_omics.model_selection._fold_fits import Fold
 from sklearn_omics.model_selection._judges import judge_of
 from sklearn_omics.model_selection._pooling import FoldRisks
+from sklearn_omics.model_selection._rebalancing import (
+    holds_out_single_patients,
+    needs_rebalancing,
+    rebalanced,
+)
 from sklearn_omics.model_selection._risk import pool, score_fold, score_split
 from sklearn_omics.model_selection._shuffling import Shuffler
 
@@ -158,7 +163,7 @@ class _Evaluation:
     def score_on_new_folds(self, y: NDArray) -> float:
         """Cut the folds by these outcomes, and fit every step."""
         study = replace(self.study, y=y)
-        splits = study.splits(self.cv, cover=True)
+        splits = rebalanced(study, study.splits(self.cv, cover=True))
         score = partial(score_split, self.estimator, study, judge_of(study))
         return self._score(y, splits, list(map(score, enumerate(splits))))
 
@@ -198,8 +203,11 @@ def _shuffler_for_fixed_folds(
 ) -> Shuffler | None:
     """Return a shuffle under which the folds can stay as they are, if there is one."""
     free = Shuffler.of(study)
-    holds_out_one = all(len(set(study.group[test])) == 1 for _, test in splits)
-    if holds_out_one or _ignores_outcome(study, cv, splits, free):
+    if needs_rebalancing(study, splits):  # who sits out depends on the classes
+        return None
+    if holds_out_single_patients(study, splits) or _ignores_outcome(
+        study, cv, splits, free
+    ):
         return free
     rows = held_out_rows(splits)
     if len(rows) > len(study.y):  # repeated folds cross each other

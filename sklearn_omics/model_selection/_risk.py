@@ -18,6 +18,7 @@ from sklearn_omics.model_selection._pooling import (
     pool_risks,
     pool_tournament,
 )
+from sklearn_omics.model_selection._rebalancing import rebalanced
 from sklearn_omics.model_selection._split import LeavePairOut
 
 
@@ -42,7 +43,8 @@ def cross_val_risk(
     A model with only a few distinct risks, such as one of stage alone, gives the rank
     of the level, so that equal patients stay tied. :class:`LeavePairOut` gives the
     share of pairs in which the sample got the higher risk. A sample that is held out
-    several times gets its mean.
+    several times gets its mean. When leave-one-out holds out a patient of one class,
+    one of each other class sits out too, so that every fold has the same class counts.
 
     Parameters
     ----------
@@ -93,7 +95,7 @@ def cross_val_risk(
         strata = declared_strata([estimator], X)
     study = Study.of(X, y, groups, strata)
     judge = judge_of(study)
-    splits = study.splits(cv, cover=True)
+    splits = rebalanced(study, study.splits(cv, cover=True))
     folds = parallel_map(
         partial(score_split, estimator, study, judge),
         list(enumerate(splits)),

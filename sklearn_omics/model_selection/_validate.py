@@ -113,7 +113,8 @@ def validate_models(
         ``odds_ratio`` for one SD of risk, whose ``p_value`` tests it against one. With
         three classes or more, those three are given for each class. With two cohorts
         or more, the cohort ``"pooled"`` is the summary, and ``i_squared`` is the share
-        of its variation that lies between the cohorts.
+        of its variation that lies between the cohorts. Its ``difference`` pools the
+        cohorts' differences, so it need not equal the gap between two pooled scores.
 
     Examples
     --------

@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import LeaveOneOut, cross_validate
+from sklearn.model_selection import KFold, LeaveOneOut, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from sklearn_omics._core.study import Study
 from sklearn_omics.classification import BlockRidgeClassifier
 from sklearn_omics.metrics import (
     bootstrap_interval,
@@ -26,6 +27,7 @@ from sklearn_omics.model_selection import (
     cross_val_risk,
     permutation_test_risk,
 )
+from sklearn_omics.model_selection._rebalancing import rebalanced
 from sklearn_omics.survival import CoxRegression, Pelora
 
 NAMES = np.array(["Basal", "Her2", "LumA"])
@@ -84,14 +86,37 @@ def test_leave_one_out_reads_chance_on_noise(model):
     assert abs(np.mean(areas) - 0.5) < 0.09  # two and a half standard errors
 
 
+def test_a_model_that_separates_noise_reveals_no_held_out_class():
+    y = np.arange(15) < 5
+    model = LogisticRegression(C=1e4, fit_intercept=False)
+    areas = []
+    for seed in range(12):
+        X = np.random.default_rng(seed).standard_normal((15, 2000))
+        areas.append(roc_auc_score(y, cross_val_risk(model, X, y, cv=LeaveOneOut())))
+    assert abs(np.mean(areas) - 0.5) < 0.13  # two and a half standard errors
+
+
+def test_every_fold_of_leave_one_out_has_the_same_class_counts():
+    X, y = subtypes(3, 18)
+    study = Study.of(X, y)
+    for train, _ in rebalanced(study, study.splits(LeaveOneOut())):
+        assert (
+            y.iloc[train]
+            .value_counts()
+            .sort_index()
+            .equals(y.value_counts().sort_index() - 1)
+        )
+    risk = cross_val_risk(GaussianNB(), X, y, cv=LeaveOneOut())
+    test = permutation_test_risk(GaussianNB(), X, y, cv=LeaveOneOut(), n_permutations=1)
+    assert test.score == concordance_index(y, risk)
+
+
 def test_a_held_out_class_never_reaches_its_own_risk():
     X, y = subtypes(2, 20)
     flipped = y.copy()
     flipped.iloc[0] = "Her2" if y.iloc[0] == "Basal" else "Basal"
-    risk = cross_val_risk(GaussianNB(), X, y, cv=LeaveOneOut())
-    assert (
-        cross_val_risk(GaussianNB(), X, flipped, cv=LeaveOneOut())["P0"] == risk["P0"]
-    )
+    risk = cross_val_risk(GaussianNB(), X, y, cv=KFold(4))
+    assert cross_val_risk(GaussianNB(), X, flipped, cv=KFold(4))["P0"] == risk["P0"]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -165,6 +190,7 @@ def test_each_of_several_classes_is_calibrated():
         (lambda y: y.mask(y.index == "P3", "Normal"), "'Normal' is too rare"),
         (lambda y: np.linspace(0, 1, 60), "continuous values"),
         (lambda y: 10 * np.arange(60), "continuous values"),
+        (lambda y: np.sqrt(4 * np.arange(60)).astype(int), "continuous values"),
     ],
 )
 @pytest.mark.parametrize("cv", [None, LeaveOneOut()], ids=repr)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sksurv.metrics import concordance_index_censored
 from sksurv.util import Surv
 
-from sklearn_omics import metrics
+from sklearn_omics import join_blocks, metrics
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.model_selection import (
     EventStratifiedKFold,
@@ -26,7 +26,12 @@ from sklearn_omics.model_selection import (
 )
 from sklearn_omics.model_selection._inference import random_effects
 from sklearn_omics.preprocessing import CohortAligner, WithCovariates
-from sklearn_omics.survival import BlockRidgeCox, CoxRegression, SurvivalArray
+from sklearn_omics.survival import (
+    BlockRidgeCox,
+    CoxRegression,
+    SurvivalArray,
+    survival_target,
+)
 
 
 def pooled(seed, n_each=30):
@@ -295,3 +300,16 @@ def test_the_only_carrier_of_a_mutation_ties_with_those_who_have_none():
     X = np.eye(20)[:, [0, 2, 17, 19]]
     y = Surv.from_arrays(np.arange(20) % 2 == 0, np.arange(1, 21))
     assert_allclose(cross_val_risk(CoxRegression(1.0), X, y, cv=LeaveOneOut()), 0.5)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["breast_tcga", "liver_tcga", "adrenal_tcga"])
+def test_rare_stages_leave_the_adjusted_hazard_ratio_defined(cohort, name):
+    data = cohort(name)
+    genes = data.expression.dropna(how="all").iloc[:, :50].rank()
+    covariates = data.clinical.filter(regex="^(age|sex|stage|grade)$")
+    X = join_blocks({"expr": genes, "clin": covariates})
+    X, y = survival_target(X, data.clinical, time="os_days", event="os_event")
+    model = make_pipeline(CohortAligner(), BlockRidgeCox()).fit(X[::2], y[::2])
+    row = validate({"ridge": model}, {"half": (X[1::2], y[1::2])}).loc["hazard_ratio"]
+    assert 0 < row["score_low"].item() < row["score_high"].item() < 100
