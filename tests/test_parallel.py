@@ -26,7 +26,7 @@ MODEL = make_pipeline(MultipleFactorAnalysis(2), CoxRegression())
 SIGNATURES = make_independent_signatures(
     n_features=500, n_components=3, random_state=0
 ).X
-PROBES = make_amplicons(6, noise=0.1, random_state=0).copy_number
+PROBES = make_amplicons(6, noise=0.1, random_state=0).copy_number.to_numpy()
 JOBS = {
     "folds": lambda **jobs: cross_val_risk(MODEL, STUDY.X, STUDY.y, **jobs),
     "permutations": lambda **jobs: (
