@@ -242,8 +242,11 @@ class SurvivalRocDisplay(Display):
 
 
 def _format_area(area: float, low: float, high: float) -> str:
-    """Write an area with two decimals, or with three if it would round to one."""
-    return format_interval(area, low, high, spec=".3f" if 0.99 < area < 1 else ".2f")
+    """Write an area with two decimals, but never round it up to a perfect one."""
+    text = format_interval(area, low, high)
+    if text.startswith("1.00") and not np.isclose(area, 1, rtol=0, atol=1e-12):
+        return "> 0.99" + text.removeprefix("1.00")
+    return text
 
 
 def _survival_curve(

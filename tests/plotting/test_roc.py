@@ -123,6 +123,19 @@ def test_no_interval_of_zero_width_is_printed():
     assert legend(backwards) == ["Positive class: 1\nAUC 0.00"]
 
 
+def test_areas_have_two_decimals_and_only_a_perfect_one_reads_as_one():
+    classes = pd.DataFrame(
+        {"roc_auc": [0.991, 0.998, 1], "ci_low": 0.953, "ci_high": 1}, list("ABC")
+    )
+    rates = [np.array([0, 1])] * 3
+    display = SurvivalRocDisplay(rates, rates, 0.996, classes=classes).plot()
+    assert legend(display) == [
+        "A: 0.99 (0.95 to 1.00)",
+        "B: > 0.99 (0.95 to 1.00)",
+        "C: 1.00 (0.95 to 1.00)",
+    ]
+
+
 def test_the_horizon_must_suit_the_outcome(study):
     with pytest.raises(ValueError, match="needs a horizon"):
         SurvivalRocDisplay.from_predictions(study.y, study.risk)
