@@ -35,9 +35,8 @@ print(tables.category_v_tests.round(1))
 # Both blocks share the first axis, which sets glioblastomas apart. The second belongs
 # to copy number, and opposes astrocytomas to oligodendrogliomas. A partial point shows
 # where one block alone would put a class.
-FactorMapDisplay.from_estimator(
-    mfa, X, hue=data.clinical["who"], partial=True, class_means=True
-)
+who_class = data.clinical["who"].rename("WHO class")
+FactorMapDisplay.from_estimator(mfa, X, hue=who_class, partial=True, class_means=True)
 ScreeDisplay.from_estimator(mfa)
 LoadingsDisplay.from_estimator(mfa, component=1)
 

@@ -44,7 +44,7 @@ models = {
     "MFA": with_covariates(MultipleFactorAnalysis(10)),
     "MCA": with_covariates(FoldChangeDiscretizer(block="expr"), MCASupplementary(10)),
     "Sparse factors": with_covariates(SparseFactorModel(10, random_state=0)),
-    "ICA": with_covariates(EnsembleICA(10, random_state=0)),
+    "ICA": with_covariates(EnsembleICA(10, max_iter=1000, random_state=0)),
     "Shaving": with_covariates(WaveletGSVDShaving(10, denoise=False)),
     "Block ridge": BlockRidgeCox(),
 }

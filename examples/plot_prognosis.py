@@ -37,7 +37,8 @@ X, y = survival_target(
 # %%
 # The axes are found without the outcome, so their p-values are valid. Age and stage
 # matter far more than any axis. The table tests whether each hazard ratio stays the
-# same over time, as the model assumes.
+# same over time, as the model assumes. That of one axis does not, so read it as an
+# average over the follow-up.
 model = make_pipeline(WithCovariates(MultipleFactorAnalysis(6)), CoxRegression())
 model.fit(X, y)
 HazardRatioDisplay.from_estimator(model)

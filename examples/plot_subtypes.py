@@ -55,15 +55,13 @@ print(subtype.value_counts().sort_index())
 # %%
 # Each subtype is set against the rest to find its markers. The subtypes were made from
 # these same genes, so the statistic ranks them and its p-value proves nothing. One
-# subtype is marked by the genes of immune cells. One subtype is
-# rich in T cells (CTLA4, PRF1), and another in stroma (OGN, IGF1).
+# subtype is marked by the genes of immune cells, such as CTLA4.
 markers = sam_test(new.filter(like="expr:"), subtype)
 top = markers.sort_values("statistic", ascending=False).groupby("class").head(5)
 print(top.sort_index(level="class", sort_remaining=False)["statistic"].round(1))
 
 # %%
-# Survival played no part in making the subtypes, so its test is a fair one. These
-# subtypes differ in their genes, but show no difference in survival. Here it
+# Survival played no part in making the subtypes, so its test is a fair one. Here it
 # finds no difference: clear subtypes need not be prognostic ones.
 clinical = data.clinical.assign(years=data.clinical["time"] / 365.25)
 followed, y = survival_target(new, clinical, time="years", event="event")

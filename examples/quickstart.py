@@ -34,7 +34,10 @@ clinical = clinical.assign(grade=clinical["grade"].mask(clinical["grade"] == "un
 X = join_blocks({"gene": table.drop(columns=clinical.columns), "clin": clinical})
 
 # %%
-# The outcome is a distant metastasis within ten years.
+# The outcome is a distant metastasis within ten years. Follow-up is censored there: a
+# patient whose metastasis came later counts as free of it at ten years. Every
+# result below is about those ten years alone. Over the whole follow-up the model ranks
+# the patients less well, and its two risk groups do not differ significantly.
 years = records["t.tdm"] / 365.25
 follow_up = pd.DataFrame(
     {"years": years.clip(max=10), "metastasis": records["e.tdm"] & (years <= 10)}
@@ -53,8 +56,9 @@ search = GridSearchCV(
 )
 risk = cross_val_risk(search, X, y, cv=10)
 
-concordance = bootstrap_interval(concordance_index, y, risk, random_state=0)
-auc = bootstrap_interval(time_dependent_auc, y, risk, times=5, random_state=0)
+resampling = {"n_resamples": 1000, "random_state": 0}  # as in the figure below
+concordance = bootstrap_interval(concordance_index, y, risk, **resampling)
+auc = bootstrap_interval(time_dependent_auc, y, risk, times=5, **resampling)
 print(f"Held-out concordance:   {concordance}")
 print(f"Held-out five-year AUC: {auc}")
 
