@@ -95,7 +95,7 @@ class EventStratifiedKFold(PlainState, BaseCrossValidator):
         if self.n_repeats > 1 and not self.shuffle:
             raise ValueError("Repeats without shuffle=True would all be the same.")
         if outcome_kind(y, X) == "survival":
-            category = ~as_outcome(y, X).event
+            category = (~as_outcome(y, X).event).astype(np.intp)
         else:
             category = as_classes(y, X).codes
         labelled = y if sample_labels(X) is None else X

@@ -17,7 +17,7 @@ def has_feature_names(table: Table) -> bool:
     """Say whether the columns have names that do more than number them in order."""
     if table.columns is None:
         return False
-    numbers = []
+    numbers: list[int] = []
     for name in bare_names(table.columns):
         match = _PLACEHOLDER.fullmatch(name)
         if match is None:
