@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, seconds, timed
 from sklearn_omics.datasets import load_cohort
 from sklearn_omics.metrics import concordance_index
 from sklearn_omics.survival import BlockRidgeCox, meta_analysis, survival_target
@@ -164,8 +164,28 @@ def quality():
     yield leak(rng)
 
 
+def first_fits(prior):
+    """Time fits on columns in ever new orders, of which nothing is remembered."""
+    X, y = (rows[:50] for rows in study("breast_gse1992"))
+    rng = np.random.default_rng(1000)
+
+    def first_fit(prior):
+        table = X.sample(frac=1, axis=1, random_state=rng)
+        return timed(lambda: BlockRidgeCox(prior=prior).fit(table, y))[1]
+
+    times = [(first_fit(None), first_fit(prior)) for _ in range(60)]
+    plain, borrowing = np.min(times, axis=0)
+    return Row(
+        f"First fit with a prior over one without, {X.shape[0]} x {X.shape[1]:,}",
+        borrowing / plain,
+        "<= 1.5",
+        f"two sources of {len(prior):,} genes, whose names are yet to be matched",
+    )
+
+
 def speed():
     everything = load_cohort("prognosis").oncolnc_z[["LUAD", "KIRC"]]
+    yield first_fits(everything)
     for name, n_patients in [("breast_gse1992", 50), ("tcga_blca", 373)]:
         X, y = (rows[:n_patients] for rows in study(name))
         plain, borrowing = (

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain, repeat
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_string_dtype
 
 from sklearn_omics._core.blocks import (
     as_list,
@@ -23,6 +27,8 @@ from sklearn_omics._core.table import Table
 
 _ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+")
 _JOINED_NAMES = re.compile(r"\s*(?:///|\|)\s*")
+_ABSENT = -1
+_UNSETTLED = -2  # the gene has several columns, or may have one in another spelling
 
 
 class GeneMatcher:
@@ -39,16 +45,13 @@ class GeneMatcher:
     def __init__(self, columns: NDArray, block: Any = None) -> None:
         self._columns = columns
         self._block = block
-        self._by_name = feature_lookup(columns, block)
-        self._by_spelling: dict[str, list[int]] | None = None
+        self._positions = block_columns(block, Table.header(columns))
 
     def find(self, gene: Any) -> tuple[int, ...]:
         """Return the columns of one gene, which may be none or several."""
         name = as_name(gene)
         if name in self._by_name:
             return self._by_name[name]
-        if self._by_spelling is None:
-            self._by_spelling = self._index_other_spellings()
         for spelling in (name, *_other_spellings(name)):
             found = self._by_name.get(spelling) or self._by_spelling.get(spelling)
             if found:
@@ -57,19 +60,67 @@ class GeneMatcher:
 
     def pairs(self, genes: Iterable[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Return for each match the gene's place in `genes`, and its column."""
-        found = [self.find(gene) for gene in genes]
-        places = np.arange(len(found)).repeat([len(columns) for columns in found])
-        positions = [position for columns in found for position in columns]
-        return places, np.array(positions, dtype=np.intp)
+        names = _as_names(genes)
+        # One lookup settles most genes. Only the rest need the rules of `find`.
+        answers = map(self._sole_column.get, names, repeat(_ABSENT))
+        column = np.fromiter(answers, np.intp, len(names))
+        for place in _with_other_spellings(names):
+            if column[place] == _ABSENT:
+                column[place] = _UNSETTLED
+        unsettled = np.flatnonzero(column == _UNSETTLED)
+        found = [self.find(names[place]) for place in unsettled.tolist()]
 
-    def _index_other_spellings(self) -> dict[str, list[int]]:
-        positions = block_columns(self._block, Table.header(self._columns))
-        names = bare_names(self._columns)[positions]
+        n_matches = (column >= 0).astype(np.intp)
+        n_matches[unsettled] = [len(columns) for columns in found]
+        places = np.arange(len(names)).repeat(n_matches)
+        positions = column[places]
+        positions[positions == _UNSETTLED] = list(chain.from_iterable(found))
+        return places, positions
+
+    @cached_property
+    def _bare_names(self) -> list[str]:
+        return bare_names(self._columns)[self._positions].tolist()
+
+    @cached_property
+    def _sole_column(self) -> dict[str, int]:
+        """Map each name to its one column, or else to `_UNSETTLED`."""
+        positions = self._positions.tolist()
+        sole = dict(zip(self._bare_names, positions, strict=True))
+        if len(sole) < len(positions):
+            counts = Counter(self._bare_names)
+            sole |= {name: _UNSETTLED for name in counts if counts[name] > 1}
+        whole_names = self._columns[self._positions].tolist()
+        if whole_names != self._bare_names:
+            sole.update(zip(whole_names, positions, strict=True))
+        for spelling in self._by_spelling:
+            sole.setdefault(spelling, _UNSETTLED)
+        return sole
+
+    @cached_property
+    def _by_name(self) -> dict[str, tuple[int, ...]]:
+        return feature_lookup(self._columns, self._block)
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[int]]:
         by_spelling = defaultdict(list)
-        for position, name in zip(positions.tolist(), names.tolist(), strict=True):
-            for spelling in _other_spellings(name):
-                by_spelling[spelling].append(position)
+        for place in _with_other_spellings(self._bare_names):
+            for spelling in _other_spellings(self._bare_names[place]):
+                by_spelling[spelling].append(int(self._positions[place]))
         return by_spelling
+
+
+def _as_names(genes: Iterable[Any]) -> list[str]:
+    if isinstance(genes, pd.Index) and is_string_dtype(genes) and not genes.hasnans:
+        return genes.tolist()
+    return [as_name(gene) for gene in genes]
+
+
+def _with_other_spellings(names: list[str]) -> list[int]:
+    """Return the places of such names. One scan of them all mostly finds none."""
+    text = " ".join(names)
+    if "|" in text or "///" in text or _ENSEMBL_VERSION.search(text):
+        return [place for place, name in enumerate(names) if _other_spellings(name)]
+    return []
 
 
 def _other_spellings(name: str) -> list[str]:

@@ -25,6 +25,7 @@ from sklearn_omics._core.blocks import (
     split_name,
 )
 from sklearn_omics._core.gene_names import GeneMatcher, gene_columns
+from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics._core.weights import sample_weights
@@ -156,6 +157,26 @@ def test_gene_names_match_in_their_other_spellings():
     genes = ["ENSG00000141510", "ENSG00000141510.9", "MYC", 4609, "DDR1", "?", 7.0, 2]
     found = [matcher.find(gene) for gene in genes]
     assert found == [(0,), (0,), (1,), (1,), (2,), (), (4,), ()]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_genes_match_in_bulk_as_they_do_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    ensembl = "ENSG00000141510"
+    names = ["A", "B", "7", "A|7", "B /// C", "?|1", ensembl, f"{ensembl}.2"]
+    names = [prefix + name for prefix in ("", "e:", "c:") for name in names]
+    columns = np.array(["e:D", *rng.choice(names, seed).tolist()], dtype=object)
+    genes = [*names, "C", "D", "?", "absent", "D|9", f"{ensembl}.9", 7, 1.0, np.nan]
+    genes = rng.choice(np.array(genes, dtype=object), 3 * seed)
+    for block in (None, "e"):
+        matcher = GeneMatcher(columns, block)
+        expected = [
+            (place, column)
+            for place, gene in enumerate(genes)
+            for column in matcher.find(gene)
+        ]
+        for form in (genes, pd.Index(genes), pd.Index(map(as_name, genes))):
+            assert list(zip(*matcher.pairs(form), strict=True)) == expected
 
 
 def test_entrez_ids_are_never_taken_for_positions():

@@ -117,7 +117,7 @@ class _Genes:
 # Every fold brings the same names again.
 @lru_cache(maxsize=4)
 def _pairs(genes: _Genes, features: tuple[str, ...]) -> tuple[NDArray, NDArray]:
-    return GeneMatcher(np.array(features, dtype=object)).pairs(genes.index.tolist())
+    return GeneMatcher(np.array(features, dtype=object)).pairs(genes.index)
 
 
 def _as_sources(prior: Any) -> NDArray:
