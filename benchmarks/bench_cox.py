@@ -1,4 +1,4 @@
-"""Cox regression's automatic ridge, its score, and block ridge on tied times."""
+"""Cox regression's summary, automatic ridge and score; block ridge on tied times."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.bench_prognosis import best_on_path, standardised, tuned_ridge
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, r_seconds, race, seconds
 from sklearn_omics import MultipleFactorAnalysis, join_blocks
 from sklearn_omics.datasets import load_cohort, make_multiomics
 from sklearn_omics.metrics import concordance_index
@@ -26,7 +26,29 @@ def study(name):
     )
 
 
+def whole_analysis():
+    """Race R to the hazard ratios, their intervals and tests, and the concordance."""
+    rng = np.random.default_rng(1000)
+    X = pd.DataFrame(rng.standard_normal((200, 10)))
+    X = X.add_prefix("gene").add_prefix("patient", axis=0)
+    days = np.ceil(365 * rng.exponential(np.exp(-0.3 * X.iloc[:, :5].sum(axis=1))))
+    clinical = pd.DataFrame({"time": days.clip(max=365), "event": days < 365}, X.index)
+    X, y = survival_target(X, clinical, time="time", event="event")
+
+    def analyse():
+        model = CoxRegression().fit(X, y)
+        return model.summary(), concordance_index(y, model.predict(X))
+
+    # R's summary holds the concordance, which coxph has computed.
+    call = "summary(coxph(y ~ X))"
+    setup = "library(survival); y <- Surv(time, event)"
+    in_r = r_seconds(setup, call, X=X, time=y["time"], event=y["event"])
+    what = "Cox fit with its summary and concordance, 200 x 10, against R"
+    return race(what, seconds(analyse), {"coxph": in_r}, 4)
+
+
 def speed():
+    yield whole_analysis()
     rng = np.random.default_rng(1000)
     for n_samples, n_terms in [(80, 5), (200, 10), (450, 50), (2000, 50), (20_000, 10)]:
         X = rng.standard_normal((n_samples, n_terms))

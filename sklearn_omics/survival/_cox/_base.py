@@ -189,12 +189,12 @@ class BaseCox(SurvivalMixin, LinearModelMixin, CovariatesMixin, OmicsEstimator):
         """
         check_number(confidence_level, "confidence_level", 0, 1, closed=False)
         tests, patients = self._tested(X, y)
+        references = reference_levels(len(self.terms_), self.levels_)
         if tests is None:
-            table = self._penalized_table()
-        else:
-            table = _tables.tested_table(self.terms_, tests, patients, confidence_level)
-        table["reference"] = reference_levels(len(self.terms_), self.levels_)
-        return table
+            return self._penalized_table().assign(reference=references)
+        return _tables.tested_table(
+            self.terms_, references, tests, patients, confidence_level
+        )
 
     @property
     def unique_times_(self) -> NDArray:

@@ -31,7 +31,11 @@ def penalized_table(terms: NDArray, coef: NDArray) -> pd.DataFrame:
 
 
 def tested_table(
-    terms: NDArray, tests: CoxTests, patients: Patients, confidence_level: float
+    terms: NDArray,
+    references: NDArray,
+    tests: CoxTests,
+    patients: Patients,
+    confidence_level: float,
 ) -> pd.DataFrame:
     """Tabulate hazard ratios with their intervals and tests."""
     coef = tests.coef
@@ -48,14 +52,16 @@ def tested_table(
             "p_value": 2 * ndtr(-np.abs(z) / tests.widening),
             "model_p_value": np.full(len(coef), tests.p_values[0]),
         }
-    # pandas takes one matrix several times faster than its columns.
     numbers = np.full((len(columns), len(terms)), np.nan)
     numbers[:, tests.terms] = list(columns.values())
-    table = pd.DataFrame(numbers.T, terms, pd.Index(columns, dtype=object), copy=False)
     methods = np.full(len(terms), np.nan, dtype=object)
     methods[tests.terms] = f"Wald {patients.label}"
     methods[tests.terms[tests.widening > 1]] = f"likelihood ratio {patients.label}"
-    table["test"] = methods
+    # Adding a column to a finished table costs as much as building one.
+    cells = dict(zip(columns, numbers, strict=True))
+    cells |= {"test": methods, "reference": references}
+    table = pd.DataFrame(cells, terms, copy=False)
+    table.columns = pd.Index(cells, dtype=object)
     table.attrs["tests"] = _global_tests(tests)
     return _headed(table, patients.caveat)
 
