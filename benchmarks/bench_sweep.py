@@ -89,6 +89,7 @@ ESTIMATORS = {
     "Pelora": (survival.Pelora(2, horizon="median"), "values", None),
 }
 ALONG_THE_GENOME = (
+    WaveletGSVDShaving,
     preprocessing.CircularBinarySegmentation,
     preprocessing.WaveletDenoiser,
 )
@@ -117,7 +118,7 @@ def prepared(estimator, X):
     """Return a fresh estimator; one that follows the genome gets X's own order."""
     model = clone(estimator)
     if isinstance(model, ALONG_THE_GENOME) and isinstance(X, pd.DataFrame):
-        genes = X.filter(like="cna:").columns
+        genes = X.filter(like="cna:").columns.str.removeprefix("cna:")
         places = {"chromosome": 1, "position": range(len(genes))}
         model.set_params(positions=pd.DataFrame(places, genes))
     return model

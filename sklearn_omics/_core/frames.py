@@ -110,7 +110,9 @@ def write_frame(
 
 def as_pandas(X: Any) -> Any:
     """Turn a polars or Arrow table into a DataFrame, and leave anything else alone."""
-    if isinstance(X, pd.DataFrame) or not nw.dependencies.is_into_dataframe(X):
+    if isinstance(X, pd.DataFrame | np.ndarray):
+        return X
+    if not nw.dependencies.is_into_dataframe(X):
         return X
     table = nw.from_native(X, eager_only=True)
     schema = table.schema

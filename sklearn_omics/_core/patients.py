@@ -107,8 +107,11 @@ def _codes_from_ids(X: Any) -> NDArray[np.intp]:
         return np.arange(np.shape(X)[0])
     if labels.dtype.kind in "iu":
         return pd.factorize(labels)[0]
-    names = np.array([_patient_of(name) for name in as_text(labels).tolist()], object)
-    return pd.factorize(names)[0]
+    names = (labels if labels.inferred_type == "string" else as_text(labels)).tolist()
+    patients = list(map(_patient_of, map(str, names)))
+    if len(set(patients)) == len(patients):
+        return np.arange(len(patients))
+    return pd.factorize(np.array(patients, dtype=object))[0]
 
 
 # Every fold of an evaluation asks about the same ids again.

@@ -70,10 +70,10 @@ def interval(y, risk, truth, metric=metrics.concordance_index, **options):
     return *metrics.bootstrap_interval(metric, y, risk, **options)[1:], truth
 
 
-def logrank(y, risk):
+def logrank(y, risk, **options):
     """Split the patients at the median risk, as a Kaplan-Meier plot does."""
     by_patient = risk.groupby(risk.index.str[:12]).transform("mean")
-    return metrics.logrank_test(y, by_patient > by_patient.median()).iloc[-1]
+    return metrics.logrank_test(y, by_patient > by_patient.median(), **options).iloc[-1]
 
 
 def hazard_ratio(y, risk):
@@ -231,6 +231,14 @@ CASES = [
         "hazard ratio of cross-validated risks",
         lambda s: hazard_ratio(s.y, held_out(FACTORS, s)),
         nulls.GAUSSIAN,
+        quick=0,
+    ),
+    *power(
+        "log-rank test that takes such risks as fixed, and is invalid",
+        lambda c: logrank(*held_out_signal(c), cross_validated=False)["p_value"] < 0.05,
+        cohorts_of(100),
+        at_least=0.7,
+        draws=300,
         quick=0,
     ),
     *power(
