@@ -123,10 +123,11 @@ def test_a_patients_rows_are_one_case_within_a_class_only(study):
     expected = BlockRidgeClassifier().fit(study.X, labels).coef_
     twice = np.arange(80).repeat(2)
     model = BlockRidgeClassifier().fit(study.X.iloc[twice], labels.iloc[twice])
-    assert_allclose(model.coef_, expected, atol=1e-7)
+    single_precision = {"rtol": 1e-6, "atol": 1e-7}  # in which the penalties are chosen
+    assert_allclose(model.coef_, expected, **single_precision)
     pairs = labels.groupby(labels, observed=True).cumcount().map("case{}".format)
     model.fit(study.X.set_axis(pairs), labels.set_axis(pairs))
-    assert_allclose(model.coef_, expected, atol=1e-7)
+    assert_allclose(model.coef_, expected, **single_precision)
 
 
 def test_a_table_in_which_nothing_varies_gives_the_shares_of_the_classes():

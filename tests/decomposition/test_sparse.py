@@ -140,7 +140,7 @@ def test_imputation_adds_the_design_and_leaves_its_gaps(planted):
     gapped = X.copy()
     gapped.iloc[:, :20] = np.nan
     errors = (model.impute(gapped) - X).iloc[:, :20]
-    assert errors.std(axis=None) < 1.1 * planted.X.iloc[:, :20].std(axis=None)
+    assert errors.to_numpy().std() < 1.1 * planted.X.to_numpy()[:, :20].std()
 
 
 def test_integer_seeds_are_gene_ids(planted):

@@ -158,7 +158,8 @@ def test_the_chances_of_all_outcomes_add_up_to_one():
 
 def test_one_gaussian_block_is_fitted_the_same_with_or_without_a_name():
     X = make_sparse_factors(80, n_features=300, n_factors=3, random_state=0).X
-    plain = SparseFactorModel(likelihood="gaussian").fit(X)
+    # Both tables are made alike, since a copy in another memory order rounds otherwise.
+    plain = SparseFactorModel(likelihood="gaussian").fit(X.add_prefix("expr_"))
     named = SparseFactorModel().fit(X.add_prefix("expr:"))
     assert_array_equal(named.components_, plain.components_)
     assert named.block_activity().columns.tolist() == ["expr"]
