@@ -69,6 +69,10 @@ class Study:
         """The ids of the samples, if they have any."""
         return self.X.index if has_ids(self.X) else None
 
+    def differs_within_patient(self) -> NDArray[np.bool_]:
+        """Mark the samples whose outcome is not that of their patient's first."""
+        return self.y != self.y[first_rows(self.group)][self.group]
+
     def as_read_by(self, model: Any) -> Study:
         """Spare a model of our own steps the conversion of each fold's DataFrame."""
         if isinstance(self.X, pd.DataFrame) and takes_tables(model):

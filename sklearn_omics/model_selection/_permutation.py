@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from sklearn_omics._core.folds import Split
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
-from sklearn_omics._core.patients import first_rows
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.study import Study, declared_strata, held_out_rows
 from sklearn_omics._core.survival_array import SurvivalArray
@@ -230,7 +229,7 @@ def _ignores_outcome(
 
 
 def _require_one_survival_each(study: Study) -> None:
-    differs = study.y != study.y[first_rows(study.group)][study.group]
+    differs = study.differs_within_patient()
     if study.kind == "survival" and differs.any():
         raise ValueError(
             f"The samples of the patient of '{study.names(differs.nonzero()[0])[0]}' "

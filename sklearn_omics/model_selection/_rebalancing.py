@@ -17,10 +17,9 @@ from sklearn_omics._core.study import Study
 
 def needs_rebalancing(study: Study, splits: list[Split]) -> bool:
     """Say whether the folds each hold out one patient, who has one class."""
-    if study.kind != "classes":
+    if study.kind != "classes" or study.differs_within_patient().any():
         return False
-    one_class_each = (study.y == study.y[first_rows(study.group)][study.group]).all()
-    return bool(one_class_each) and holds_out_single_patients(study, splits)
+    return holds_out_single_patients(study, splits)
 
 
 def holds_out_single_patients(study: Study, splits: list[Split]) -> bool:

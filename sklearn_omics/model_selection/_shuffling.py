@@ -29,7 +29,7 @@ class Shuffler:
     def of(cls, study: Study, fold: NDArray | None = None) -> Shuffler:
         """Find the cells of a study: its strata, within each fold if one is given."""
         first = first_rows(study.group)
-        is_mixed = bool((study.y != study.y[first][study.group]).any())
+        is_mixed = bool(study.differs_within_patient().any())
         keys = pd.DataFrame({"all": np.zeros(len(first))})
         if study.stratum is not None:
             keys["stratum"] = study.stratum[first]
