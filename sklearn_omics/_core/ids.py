@@ -410,9 +410,10 @@ def _by_label(
     frame: pd.DataFrame, samples: pd.Index, label: str
 ) -> tuple[pd.DataFrame, np.ndarray]:
     wanted = as_text(samples)
-    if as_text(frame.index).equals(wanted):
+    given = as_text(frame.index)
+    if given.equals(wanted):
         return _by_position(frame, samples, label)
-    is_wanted = as_text(frame.index).isin(wanted)
+    is_wanted = given.isin(wanted)
     unused_ids = frame.index[~is_wanted]
     frame = frame[is_wanted]
     if not frame.index.is_unique:
