@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.categories import CovariateEncoding, one_hot
+from sklearn_omics._core.categories import CovariateEncoding, term_sources
 from sklearn_omics._core.hooks import (
     LinearForm,
     LinearTransformerMixin,
 )
 from sklearn_omics._core.models import flat_steps
-from sklearn_omics._core.table import Levels, Table
+from sklearn_omics._core.table import Levels
 
 
 def not_linear(
@@ -30,10 +30,9 @@ def form_of_terms(
     weights: NDArray, mean: NDArray, n_columns: int, levels: Levels, drop_first: bool
 ) -> LinearForm:
     """Gather by column the weights of centred terms, which `one_hot` made."""
-    header = Table(np.empty((0, n_columns)), levels=levels)
-    sources = one_hot(header, drop_first=drop_first)[1]
+    sources = term_sources(n_columns, levels, drop_first=drop_first)
     form = LinearForm(np.zeros(n_columns), -float(weights @ mean))
-    numeric = header.is_numeric[sources]
+    numeric = ~np.isin(sources, list(levels))
     form.weights[sources[numeric]] = weights[numeric]
     reference = [0.0] if drop_first else []
     for column, labels in levels.items():
