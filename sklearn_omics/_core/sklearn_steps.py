@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 
 from sklearn_omics._core.hooks import LinearForm
 from sklearn_omics._core.linalg import Moments
+from sklearn_omics._core.table import default_names
 
 _LINEAR_CLASSIFIERS = (
     linear_model.LogisticRegression,
@@ -165,7 +166,7 @@ def _fold_imputer(step: Any, form: LinearForm) -> LinearForm | None:
     # An imputer drops the columns that were empty in training.
     names = vars(step).get("feature_names_in_")
     if names is None:
-        names = [f"x{position}" for position in range(step.n_features_in_)]
+        names = default_names(step.n_features_in_)
     kept = pd.Index(names).get_indexer(step.get_feature_names_out())
     return form.placed(kept, step.n_features_in_)
 
