@@ -27,10 +27,7 @@ _FAMILIES = {
         "EnsembleICA MCASupplementary MultipleFactorAnalysis SparseFactorModel "
         "WaveletGSVDShaving"
     ),
-    "preprocessing": (
-        "CircularBinarySegmentation CopyNumberDiscretizer FoldChangeDiscretizer LogCPM "
-        "SelectCisCorrelated SelectFeatures WaveletDenoiser"
-    ),
+    "preprocessing": "CircularBinarySegmentation LogCPM SelectFeatures WaveletDenoiser",
     "cohorts": "CohortAligner SelectCisCorrelated SelectFeatures WithCovariates",
 }
 # The names in saved files of the classes that took over the old ones' fields.
@@ -92,7 +89,7 @@ def _upgrades(cls: type) -> list[Callable[[Any], None]]:
         for family, names in _FAMILIES.items():
             if parent.__name__ in names.split():
                 upgrades = import_module(f"sklearn_omics._format1.{family}").UPGRADES
-                found += [upgrades[parent]] if parent in upgrades else []
+                found.append(upgrades[parent])
     return found
 
 
