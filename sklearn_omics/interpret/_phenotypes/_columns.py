@@ -92,8 +92,13 @@ def read_phenotypes(
     ]
     columns += _plain_columns(frame.drop(columns=in_endpoints))
 
-    usable = [column for column in columns if _is_testable(column, patient)]
-    skipped = [column.name for column in columns if not _is_testable(column, patient)]
+    usable = []
+    skipped = []
+    for column in columns:
+        if _is_testable(column, patient):
+            usable.append(column)
+        else:
+            skipped.append(column.name)
     if skipped:
         reason = "each is constant or empty, or has nearly a class for every patient."
         if not usable:
