@@ -243,7 +243,8 @@ class LoadingsDisplay(Display):
         sizes = np.abs(weights.to_numpy())
         rows = np.argsort(-sizes, kind="stable")[:n_features]
         rows = rows[sizes[rows] > 0]
-        names = [_term_name(weights.index, row, fitted.loadings.index) for row in rows]
+        terms = fitted.loadings.index
+        names = [_term_name(weights.index, row, terms) for row in rows]
         return cls(weights.iloc[rows].set_axis(names).sort_values()).plot(ax)
 
     def _labels(self) -> list[str]:
