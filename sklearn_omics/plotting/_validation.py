@@ -117,18 +117,19 @@ class ValidationDisplay(Forest):
         return [counts, f"Estimate ({interval})"]
 
     def _rows(self) -> list[Row]:
+        is_ratio = self._scale().is_ratio
         rows = []
         for model, results in self.estimates.groupby("model", sort=False):
             rows.append(Row(str(model), "heading"))
-            rows += [self._row(result) for result in results.itertuples()]
+            rows += [self._row(result, is_ratio) for result in results.itertuples()]
         return rows
 
-    def _row(self, result: Any) -> Row:
+    def _row(self, result: Any, is_ratio: bool) -> Row:
         if self.difference:
             interval = result.difference, result.ci_low, result.ci_high
         else:
             interval = result.score, result.score_low, result.score_high
-        spec = ratio_format(*interval) if self._scale().is_ratio else ".3f"
+        spec = ratio_format(*interval) if is_ratio else ".3f"
         counts = f"{result.n_patients:,.0f}"
         if self._has_events():
             counts = f"{result.n_events:,.0f} / {counts}"
