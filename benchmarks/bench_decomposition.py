@@ -1,16 +1,9 @@
 """The decompositions at equal work, and with gaps, absent blocks and wild samples."""
 
-import os
-import subprocess
-import sys
-import tempfile
-from itertools import combinations
-from pathlib import Path
-
 import numpy as np
 from sklearn.model_selection import ShuffleSplit
 
-from benchmarks.harness import Row, r_seconds, race, seconds, timed
+from benchmarks.harness import Row, r_seconds, race, seconds
 from sklearn_omics import (
     EnsembleICA,
     MCASupplementary,
@@ -19,12 +12,7 @@ from sklearn_omics import (
     WaveletGSVDShaving,
     join_blocks,
 )
-from sklearn_omics._core.matching import matched_correlations
-from sklearn_omics.datasets import (
-    load_cohort,
-    make_independent_signatures,
-    make_multiomics,
-)
+from sklearn_omics.datasets import load_cohort, make_multiomics
 from sklearn_omics.interpret import variance_explained
 from tests.decomposition.recovery import one_factor_in_three_blocks
 from tests.decomposition.test_shaving import WILD, recall
@@ -44,65 +32,6 @@ DECOMPOSITIONS = [
     EnsembleICA(random_state=0),
     SparseFactorModel(random_state=0),
 ]
-STABILIZED = """
-import sys, time, numpy
-from sica.base import StabilizedICA
-X, count, n_runs = numpy.load(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-fits, times = [], []
-for seed in range(2):
-    numpy.random.seed(seed)
-    start = time.process_time()
-    fits.append(StabilizedICA(count, n_runs=n_runs, n_jobs=1).fit(X).S_)
-    times.append(time.process_time() - start)
-numpy.save(sys.argv[1], fits)
-print(min(times))
-"""
-
-
-def agreement(signatures):
-    return np.mean(
-        [matched_correlations(*pair).mean() for pair in combinations(signatures, 2)]
-    )
-
-
-def stabilized_ica(X, n_components, n_runs):
-    """Return its time, and the agreement between two seeds.
-
-    It runs in the Python that SICA_PYTHON names, since it needs scikit-learn 1.3.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "X.npy"), (X - X.mean()).to_numpy())
-        command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]
-        arguments = [path, str(n_components), str(n_runs)]
-        elapsed = float(subprocess.check_output([*command, *arguments]))
-        return elapsed, agreement(np.load(path))
-
-
-def most_variable(name, block="expression"):
-    X = load_cohort(name)[block].dropna(axis=1)
-    X = np.log2(X) if name == "colon_alon" else X
-    return X[X.var().nlargest(3000).index]
-
-
-def stability_speed():
-    """Race fits that both say how stable each signature is."""
-    small = make_independent_signatures(random_state=1000).X
-    for name, X, n_init, n_runs in [
-        ("simulated 31 x 2,112", small, 10, 100),
-        ("simulated 31 x 2,112", small, 2, 10),
-        ("colon_alon", most_variable("colon_alon"), 2, 30),
-        ("liver_tumour_normal", most_variable("liver_tumour_normal"), 2, 30),
-    ]:
-        models = [
-            EnsembleICA(n_init=n_init, random_state=seed) for seed in (1000, 1001)
-        ]
-        ours = min(timed(lambda model=model, X=X: model.fit(X))[1] for model in models)
-        peer, theirs = stabilized_ica(X, models[0].n_components_, n_runs)
-        what = f"ICA with stability, {name}, {n_init} starts"
-        row = race(what, ours, {f"stabilized-ica with {n_runs} runs": peer}, 2)
-        between = agreement([model.components_ for model in models])
-        detail = f"{row.detail}; agreement of seeds {between:.2f} against {theirs:.2f}"
-        yield row._replace(detail=detail)
 
 
 def main_tables(X):
@@ -133,7 +62,6 @@ def tables_speed():
 
 def speed():
     yield from tables_speed()
-    yield from stability_speed()
 
 
 def joined(name):
