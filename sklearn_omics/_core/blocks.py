@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -14,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.messages import preview, suggest
+from sklearn_omics._core.names import cache_by_names
 from sklearn_omics._core.table import Table
 
 Blocks = dict[str, NDArray[np.intp]]
@@ -49,12 +49,12 @@ def split_name(column: str) -> tuple[str | None, str]:
 
 def prefix_blocks(columns: NDArray | None) -> Blocks:
     """Group the columns that have a block prefix, in order of appearance."""
-    return {} if columns is None else dict(_parse(tuple(columns.tolist()))[0])
+    return {} if columns is None else dict(_parse(columns)[0])
 
 
 def bare_names(columns: NDArray) -> NDArray:
     """Return the names without their block prefixes."""
-    return _parse(tuple(columns.tolist()))[1]
+    return _parse(columns)[1]
 
 
 def covering_blocks(table: Table) -> Blocks:
@@ -163,7 +163,7 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
     blocks = prefix_blocks(table.columns)
     lookup: dict[str, tuple[int, ...]] = {}
     if table.columns is not None and not all(item in blocks for item in items):
-        lookup = _cached_lookup(tuple(table.columns.tolist()))
+        lookup = _cached_lookup(table.columns)
     found = [np.empty(0, dtype=np.intp)]
     for item in items:
         named = lookup.get(str(item), ())
@@ -228,13 +228,11 @@ def as_list(value: Any) -> list:
 
 
 # Folds and search candidates bring the same columns again and again.
-@lru_cache(maxsize=2)
-def _cached_lookup(columns: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
-    return feature_lookup(np.array(columns, dtype=object))
+_cached_lookup = cache_by_names(2)(feature_lookup)
 
 
-@lru_cache(maxsize=8)
-def _parse(columns: tuple[str, ...]) -> tuple[Blocks, NDArray]:
+@cache_by_names(8)
+def _parse(columns: NDArray) -> tuple[Blocks, NDArray]:
     pairs = np.array([split_name(column) for column in columns], dtype=object)
     prefixes, features = pairs.reshape(-1, 2).T
     # Beside day_14:7157, day_14:10 is no lipid but a gene of the same block.

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import bare_names, covering_blocks
 from sklearn_omics._core.linalg import Moments, chunks, column_moments, reciprocal
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
+from sklearn_omics._core.names import same_names
 from sklearn_omics._core.probing import is_probing
-from sklearn_omics._core.table import Table, same_names
+from sklearn_omics._core.table import Table
 
 MIN_COHORT_SIZE = 20
 _MIN_OBSERVED = 9.5  # fewer values give no usable SD

@@ -24,15 +24,9 @@ from sklearn_omics._core.covariate_checks import (
 )
 from sklearn_omics._core.frames import as_pandas
 from sklearn_omics._core.ids import check_same_order, index_by_unused_ids
+from sklearn_omics._core.names import column_names, default_names, same_names
 from sklearn_omics._core.saving import FORMAT_VERSION, PlainState
-from sklearn_omics._core.table import (
-    Table,
-    as_rows,
-    as_table,
-    column_names,
-    default_names,
-    same_names,
-)
+from sklearn_omics._core.table import Table, as_rows, as_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

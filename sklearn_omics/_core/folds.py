@@ -14,11 +14,12 @@ from sklearn_omics._core.blocks import as_list, select_columns
 from sklearn_omics._core.classes import as_classes, outcome_kind
 from sklearn_omics._core.ids import sample_labels
 from sklearn_omics._core.messages import check_count
+from sklearn_omics._core.names import column_names
 from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.patients import first_rows, label_codes, patient_codes
 from sklearn_omics._core.saving import PlainState, saved_under
-from sklearn_omics._core.table import Table, as_pandas, column_names
+from sklearn_omics._core.table import Table, as_pandas
 
 Split = tuple[NDArray, NDArray]
 

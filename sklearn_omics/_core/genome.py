@@ -15,8 +15,8 @@ from sklearn_omics._core.blocks import bare_names, show_both_kinds
 from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.names import column_names
 from sklearn_omics._core.saving import saved_as
-from sklearn_omics._core.table import column_names
 
 # DNAcopy, GISTIC and PLINK number X and Y on from the autosomes, and PLINK goes up to
 # 26. A higher number shows another species, whose chromosome 23 is an autosome.

@@ -71,7 +71,10 @@ def join_blocks(blocks: Mapping[str, Any] | Any, *, how: str = "inner") -> pd.Da
         _side_by_side({name: tables[name] for name in names}, ids, samples).to_frame()
         for _, names in groupby(tables, key=lambda name: tables[name].values.dtype)
     ]
-    joined = runs[0] if len(runs) == 1 else pd.concat(runs, axis=1)
+    joined = pd.concat(runs, axis=1, ignore_index=True) if runs[1:] else runs[0]
+    # pandas' own dtype for text would make every step build the strings anew.
+    names = np.concatenate([run.columns for run in runs])
+    joined.columns = pd.Index(names, dtype=object)
     joined.index = index
     return joined
 

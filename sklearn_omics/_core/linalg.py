@@ -51,6 +51,11 @@ def take(values: NDArray, positions: NDArray, axis: int) -> NDArray:
     return values.take(positions, axis=axis)
 
 
+def gapped_columns(values: NDArray) -> NDArray:
+    """Return the columns that lack a value. Their sums tell, in one quick pass."""
+    return np.isnan(np.einsum("ij->j", values)).nonzero()[0]
+
+
 def group_equal_rows(mask: NDArray) -> list[NDArray]:
     """Group the equal rows of a boolean matrix."""
     groups = defaultdict(list)

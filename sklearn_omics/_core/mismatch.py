@@ -11,7 +11,7 @@ import pandas as pd
 
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.messages import preview
-from sklearn_omics._core.table import column_names
+from sklearn_omics._core.names import column_names
 
 
 def _without_punctuation(name: str) -> str:

@@ -16,8 +16,9 @@ from sklearn_omics._core import sksurv_models
 from sklearn_omics._core.estimator import OmicsEstimator
 from sklearn_omics._core.hooks import BranchesMixin
 from sklearn_omics._core.linalg import Moments
+from sklearn_omics._core.names import default_names
 from sklearn_omics._core.saving import public_path
-from sklearn_omics._core.table import as_pandas, default_names
+from sklearn_omics._core.table import as_pandas
 
 
 def is_model(source: Any) -> bool:

@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 from sklearn_omics._core.hooks import LinearForm
 from sklearn_omics._core.linalg import Moments
-from sklearn_omics._core.table import default_names
+from sklearn_omics._core.names import default_names
 
 _LINEAR_CLASSIFIERS = (
     linear_model.LogisticRegression,

@@ -15,8 +15,9 @@ from sklearn.utils import check_array
 
 from sklearn_omics._core.frames import as_pandas, read_frame, write_frame
 from sklearn_omics._core.levels import Levels, level_key
-from sklearn_omics._core.linalg import as_slice, chunks, take
+from sklearn_omics._core.linalg import as_slice, chunks, gapped_columns, take
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.names import cache_by_names, column_names, default_names
 
 # The key in a DataFrame's attrs under which `Table.spared` travels between steps.
 _SPARED = "not rescaled by CohortAligner"
@@ -90,7 +91,17 @@ class Table:
                 levels[position] = labels
         index = None if self.index is None else self.index.take(rows)
         table = replace(self, values=values, index=index, levels=levels)
-        return replace(table, complete=self.complete or _is_complete(table))
+        return table.rechecked()
+
+    def rechecked(self) -> Table:
+        """Notice that a part of a table has no gaps, which spares later steps work."""
+        if self.complete:
+            return self
+        # Covariates stand last and have most gaps, so the search starts there.
+        for run in reversed(list(chunks(*self.shape[::-1]))):
+            if len(gapped_columns(self.values[:, run])):
+                return self
+        return replace(self, complete=True)
 
     def copy(self) -> Table:
         """Return the table in memory of its own, which a caller may be given."""
@@ -172,11 +183,6 @@ class Table:
             )
 
 
-def default_names(n_features: int) -> NDArray:
-    """Return scikit-learn's names for the columns of an array."""
-    return np.array([f"x{position}" for position in range(n_features)], dtype=object)
-
-
 def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
     """Check what a user passed as a table. Missing values are allowed."""
     table = replace(X, borrowed=True) if isinstance(X, Table) else _convert(X)
@@ -192,7 +198,8 @@ def as_table(X: Any, *, min_samples: int = 1, min_features: int = 1) -> Table:
 
 
 def _convert(X: Any) -> Table:
-    if hasattr(X, "obs_names"):  # AnnData or MuData, which we do not import
+    # AnnData or MuData, which we do not import. A DataFrame would search its columns.
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "obs_names"):
         raise TypeError(
             f"A {type(X).__name__} is not a table. Convert it with join_blocks: "
             "join_blocks({'expr': adata}) or join_blocks(mdata)."
@@ -223,22 +230,6 @@ def consolidated(X: Any) -> Any:
     return X.copy().set_axis(pd.Index(X.columns, dtype=object), axis=1)
 
 
-def column_names(columns: pd.Index) -> NDArray:
-    """Return labels as strings, so that reordered integers are noticed too."""
-    if isinstance(columns, pd.MultiIndex):
-        return np.array([":".join(map(str, parts)) for parts in columns], dtype=object)
-    if columns.inferred_type == "string" and not columns.hasnans:
-        return np.asarray(columns, dtype=object)
-    return np.array([str(label) for label in columns], dtype=object)
-
-
-def same_names(first: NDArray | None, second: NDArray | None) -> bool:
-    """Compare column names; lists are quicker than arrays on shared strings."""
-    if first is None or second is None:
-        return first is second
-    return first is second or first.tolist() == second.tolist()
-
-
 def _from_array(X: Any) -> Table:
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype in ("f8", "f4"):
         return Table(np.asarray(X))
@@ -258,8 +249,8 @@ def _from_array(X: Any) -> Table:
 
 def _from_frame(frame: pd.DataFrame) -> Table:
     columns = column_names(frame.columns)
-    if not frame.columns.is_unique:
-        repeated = pd.unique(columns[frame.columns.duplicated()])
+    repeated = _repeated_names(columns)
+    if len(repeated):
         raise ValueError(
             f"Feature names must be unique, but these are duplicated: "
             f"{preview(repeated)}. Keep one of each, or average them with "
@@ -270,11 +261,19 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     return Table(values, columns, frame.index, levels, False, spared, borrowed)
 
 
+@cache_by_names(4)
+def _repeated_names(columns: NDArray) -> NDArray:
+    return pd.unique(columns[pd.Index(columns, dtype=object).duplicated()])
+
+
 def _is_complete(table: Table) -> bool:
     """Say whether nothing is missing, and refuse infinities."""
-    if np.isfinite(np.einsum("ij->", table.values)):
+    is_finite = np.isfinite(np.einsum("ij->j", table.values))
+    if is_finite.all():
         return True
     for run in chunks(*table.shape[::-1]):
+        if is_finite[run].all():
+            continue
         infinite = np.isinf(table.values[:, run])
         if infinite.any():
             row, column = np.argwhere(infinite)[0]

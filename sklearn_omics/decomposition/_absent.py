@@ -13,7 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import Standardized, chunks, column_moments, reciprocal
+from sklearn_omics._core.linalg import (
+    Standardized,
+    chunks,
+    column_moments,
+    gapped_columns,
+    reciprocal,
+)
 from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._completion import (
     on_rows,
@@ -72,11 +78,11 @@ def _shared_gap(
     values: NDArray, present: NDArray[np.bool_]
 ) -> tuple[NDArray, NDArray] | None:
     """Mark several samples that all lack the same large part of a block, and it."""
+    least = max(_MIN_PART * values.shape[1], _MIN_PART_COLUMNS)
+    if present.sum() < 2 * _MIN_GROUP or len(gapped_columns(values)) < least:
+        return None
     runs = list(chunks(*values.shape[::-1]))
     n_gaps = np.sum([np.isnan(values[:, run]).sum(axis=1) for run in runs], axis=0)
-    least = max(_MIN_PART * values.shape[1], _MIN_PART_COLUMNS)
-    if present.sum() < 2 * _MIN_GROUP:
-        return None
     few, many = np.sort(n_gaps[present])[[_MIN_GROUP - 1, -_MIN_GROUP]]
     if many - few < least:
         return None

@@ -17,7 +17,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import Standardized, as_slice, group_equal_rows
+from sklearn_omics._core.linalg import (
+    Standardized,
+    as_slice,
+    gapped_columns,
+    group_equal_rows,
+)
 from sklearn_omics._core.saving import saved_as
 from sklearn_omics.decomposition._spectra import spectrum
 
@@ -314,7 +319,7 @@ class _BlockView:
         n_rows, n_features = values.shape
         n_blocks, n_components = scorer.predictors.shape[1:]
         predictors = np.ascontiguousarray(scorer.predictors.reshape(n_features, -1))
-        gapped = np.flatnonzero(np.isnan(np.einsum("ij->j", values)))
+        gapped = gapped_columns(values)
         self.has_gaps = len(gapped) > 0
         matrix = Standardized(
             values, scorer.mean, scorer.factor, complete=not self.has_gaps

@@ -22,7 +22,8 @@ from sklearn_omics._core.gene_index import GeneIndex
 from sklearn_omics._core.gene_names import GeneMatcher
 from sklearn_omics._core.messages import check_count
 from sklearn_omics._core.models import is_model
-from sklearn_omics._core.table import Table, as_pandas, column_names
+from sklearn_omics._core.names import column_names
+from sklearn_omics._core.table import Table, as_pandas
 from sklearn_omics.annotation import GeneSets
 
 _DEFAULT_TOP = 50

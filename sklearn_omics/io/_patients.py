@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from sklearn_omics._core.identifiers import look_up
 from sklearn_omics._core.messages import check_option, preview, warn
+from sklearn_omics._core.names import column_names
 from sklearn_omics._core.patients import is_normal_tissue, parse_barcodes
-from sklearn_omics._core.table import as_table, column_names
+from sklearn_omics._core.table import as_table
 from sklearn_omics.io._features import AGGREGATES, combine_rows
 from sklearn_omics.io._headings import plain_name
 from sklearn_omics.io._sample_sheet import (

@@ -242,7 +242,8 @@ class WithCovariates(
 
     def _split(self, table: Table) -> tuple[Table, Table]:
         others = table.named() if self.transformer is None else table
-        return table.named().take(self.covariate_columns_), others.take(self._rest)
+        covariates = table.named().take(self.covariate_columns_)
+        return covariates, others.take(self._rest).rechecked()
 
     @property
     def _rest(self) -> NDArray:

@@ -18,8 +18,8 @@ from scipy.special import bdtrc, ndtr
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
+from sklearn_omics._core.names import column_names
 from sklearn_omics._core.outcome import Outcome
-from sklearn_omics._core.table import column_names
 
 # The ratios between days, weeks, months and years.
 _UNITS = np.array([1, 7, 12, 30.4, 365.25])

@@ -21,6 +21,7 @@ from sklearn_omics._core.ids import (
 )
 from sklearn_omics._core.levels import MISSING_MARKERS
 from sklearn_omics._core.messages import check_number, preview, suggest, warn
+from sklearn_omics._core.names import column_names
 from sklearn_omics._core.outcome import (
     Outcome,
     as_events,
@@ -29,7 +30,7 @@ from sklearn_omics._core.outcome import (
     refuse_censoring_column,
 )
 from sklearn_omics._core.patients import first_rows, is_normal_tissue, patient_codes
-from sklearn_omics._core.table import as_pandas, column_names, level_key
+from sklearn_omics._core.table import as_pandas, level_key
 from sklearn_omics.survival._endpoints import find_endpoints
 
 _UNKNOWN = {*MISSING_MARKERS, "unknown"}

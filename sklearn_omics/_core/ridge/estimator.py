@@ -250,9 +250,7 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
         levels = self._levels_of(name)
         block = (table.named() if levels or table.levels else table).take(columns)
         terms, _ = one_hot(match_levels(block, levels), drop_first=True)
-        if terms.complete:
-            return terms
-        return replace(terms, complete=not np.isnan(np.einsum("ij->", terms.values)))
+        return terms.rechecked()
 
     def _levels_of(self, name: str) -> Levels:
         """Return the levels of a block's categories, by their positions within it."""

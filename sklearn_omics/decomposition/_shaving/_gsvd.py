@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scipy.linalg import qr
 
 from sklearn_omics._core.linalg import reciprocal
-from sklearn_omics._core.table import as_table, same_names
+from sklearn_omics._core.names import same_names
+from sklearn_omics._core.table import as_table
 from sklearn_omics.decomposition._spectra import spectrum
 
 _EPS = np.finfo(np.float64).eps

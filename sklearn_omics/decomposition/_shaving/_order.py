@@ -13,7 +13,8 @@ from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.genome import Loci, NothingLocatedError
 from sklearn_omics._core.genome_order import has_feature_names, require_genome_order
 from sklearn_omics._core.linalg import Standardized, column_moments
-from sklearn_omics._core.table import Table, same_names
+from sklearn_omics._core.names import same_names
+from sklearn_omics._core.table import Table
 from sklearn_omics.decomposition._spectra import with_fewest_rows
 
 _WINDOW = 8
