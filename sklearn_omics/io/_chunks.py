@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from io import BytesIO
 from itertools import chain, islice
 from typing import NamedTuple
@@ -62,8 +63,9 @@ def _parsed_blocks(
             block = block.lstrip("\ufeff")
             if '"' in block:  # One that is never closed would swallow whole rows.
                 block = _QUOTED_CELL.sub(lambda cell: cell[0] if cell[1] else "", block)
+            encoded = block.encode()
             chunk = pd.read_csv(
-                BytesIO(b"\n".join([model, block.encode()])),
+                BytesIO(b"\n".join([model, encoded])),
                 sep="\t",
                 header=None,
                 usecols=places,
@@ -72,12 +74,34 @@ def _parsed_blocks(
                 low_memory=False,
             ).iloc[1:]
             chunk.index = pd.RangeIndex(line, line + len(chunk))
+            source.n_lines = line + len(chunk) - 1
+            _check_widths(grid, encoded, line)
             line += len(chunk)
-            unfinished = block[block.rfind("\n") + 1 :]
-            n_cells = unfinished.count("\t") + 1
-            if unfinished.strip() and n_cells < len(grid.names):
-                raise grid.ragged(n_cells, "Is the file truncated?", line - 1)
             yield chunk
+
+
+def _check_widths(grid: Grid, block: bytes, first_line: int) -> None:
+    """Let the grid judge the lines of an unusual width, which pandas lets pass."""
+    characters = np.frombuffer(block, np.uint8)
+    is_separator = characters - np.uint8(ord("\t")) < 2  # A line feed is next to a tab.
+    separators = characters.take(is_separator.nonzero()[0])
+    ends = np.flatnonzero(separators == ord("\n"))
+    widths = np.diff(ends, prepend=-1)
+    width = len(grid.names)
+    is_unusual = widths > max(width, grid.usual_cells)
+    if grid.usual_cells >= width:  # Some tools leave out a row's last empty cells.
+        is_unusual |= widths < width
+    unusual = np.flatnonzero(is_unusual).tolist()
+    if not block.endswith(b"\n"):
+        unusual.append(len(widths))
+    if unusual:
+        lines = block.decode().split("\n")
+        rows = (
+            grid.source.split(first_line + number, lines[number])
+            for number in unusual
+            if lines[number].strip()
+        )
+        list(replace(grid, rows=rows))
 
 
 class Labels(NamedTuple):

@@ -17,11 +17,12 @@ from sklearn_omics.io._headings import (
     ID_HEADING,
     NUMBER,
     are_accessions,
+    are_row_numbers,
     find_publisher,
     plain_name,
 )
 from sklearn_omics.io._layouts import Layout, find_layout
-from sklearn_omics.io._sample_ids import are_row_numbers, find_ids
+from sklearn_omics.io._sample_ids import find_ids
 from sklearn_omics.io._source import FilePath, Source
 from sklearn_omics.io._values import NumberReader
 
@@ -130,12 +131,12 @@ def read_clinical(
         index = publisher.ids
 
     id_name = find_ids(source, fields, index)
-    ids = fields.pop(id_name)
+    ids = fields[id_name]
     grid.check_ids(ids.cells, ids.lines, "sample")
     fields = {
         name: field
-        for name, field in fields.items()
-        if not are_row_numbers(name, field)
+        for place, (name, field) in enumerate(fields.items())
+        if name != id_name and not are_row_numbers(name, field.cells, place)
     }
     if is_gdc:
         fields, ids = one_row_a_case(fields, ids, numbers)

@@ -28,6 +28,7 @@ class Grid:
     names: list[str]
     rows: Iterator[Row]
     margin: int = 0  # empty columns on the left
+    usual_cells: int = 0  # in most rows, counting the margin and trailing separators
 
     @classmethod
     def find(
@@ -63,7 +64,8 @@ class Grid:
                 "ids and values; if its separator is unusual, pass sep=.",
                 top.line,
             )
-        return cls(source, top, names[margin:], chain(below, rows), margin)
+        usual = median_low([row.text.count(UNIT) + 1 for row in below or [top]])
+        return cls(source, top, names[margin:], chain(below, rows), margin, usual)
 
     @property
     def line(self) -> int:
@@ -128,10 +130,12 @@ class Grid:
             if is_comment or text == self.header.text:  # files joined end to end
                 continue
             n_cells = text.count(UNIT) + 1
-            if n_cells > width and Row(line, text).extent <= width:
-                text = text.rsplit(UNIT, n_cells - width)[0]
-            elif n_cells > width or text[: self.margin].strip():
+            if text[: self.margin].strip() or (
+                n_cells > width and self._is_shifted(text, n_cells)
+            ):
                 raise self.ragged(n_cells, "Is there a stray separator?", line)
+            if n_cells > width:
+                text = text.rsplit(UNIT, n_cells - width)[0]
             elif n_cells < width:
                 if self.source.ends_in_a_line and line == self.source.n_lines:
                     raise self.ragged(n_cells, "Is the file truncated?", line)
@@ -146,6 +150,15 @@ class Grid:
                 "than the header. Their last columns are read as missing; check that "
                 "no cell was lost before those."
             )
+
+    def _is_shifted(self, text: str, n_cells: int) -> bool:
+        """Say whether a row's surplus is anything but separators at its end."""
+        filled = text[self.margin :].rstrip()
+        if filled.count(UNIT) >= len(self.names):
+            return True
+        # A stray separator leaves an empty cell, and may push out only an empty one.
+        usual = max(self.usual_cells, self.header.text.count(UNIT) + 1)
+        return n_cells > usual and UNIT * 2 in UNIT + filled
 
     def ragged(self, n_cells: int, advice: str, line: int) -> Exception:
         """Make the error for a row of the wrong width."""

@@ -40,8 +40,6 @@ ANNOTATION_HEADING = re.compile(
 DOUBTFUL_HEADING = re.compile(r"pos|gc|size|total|sum|mean|average")
 # Unlike the others, this is searched for in a heading as it is written.
 ID_COLUMN = re.compile(r"(?i:(^|[\W_]|sample|patient)(id|barcode)$)|(?i:^_?patient$)")
-# The first column of R's write.csv and pandas' to_csv, also after a second round.
-ROW_NUMBER_HEADING = re.compile(r"|unnamed0|x|index")
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # The rows in which HTSeq and STAR count the reads that belong to no gene.
@@ -101,6 +99,14 @@ def find_publisher(names: Iterable[str]) -> Publisher:
         if needed - {None} <= present:
             return publisher
     return _UNKNOWN
+
+
+def are_row_numbers(heading: str, cells: Iterable[str], place: int = 0) -> bool:
+    """Recognise what R and pandas write; after a sort the numbers are in any order."""
+    name = plain_name(heading)
+    # A second round names that column. Further right, the name could be a variable's.
+    is_unnamed = name in ("", "unnamed0") or (place == 0 and name in ("x", "index"))
+    return is_unnamed and all(map(str.isdecimal, cells))
 
 
 def is_accession(name: str) -> bool:

@@ -15,9 +15,9 @@ from sklearn_omics.io._headings import (
     ID_HEADING,
     NUMBER,
     PATIENT_HEADING,
-    ROW_NUMBER_HEADING,
     SAMPLE_HEADING,
     are_accessions,
+    are_row_numbers,
     find_publisher,
     is_accession,
     plain_name,
@@ -55,7 +55,7 @@ def read_header(
     quantities = _second_header(grid, head, n_header_rows, is_line_given)
     if quantities:
         head = _head(grid, markers)
-    has_row_numbers = _has_row_numbers(grid, head)
+    has_row_numbers = _has_ids_after_row_numbers(grid, head)
     id_place = 1 if has_row_numbers else 0
     if index is not None:
         id_place = grid.position(index, "index")
@@ -147,12 +147,9 @@ def _second_header(
     return []
 
 
-def _has_row_numbers(grid: Grid, head: list[list[str]]) -> bool:
-    """Recognise the unnamed column that R and pandas write before the ids."""
+def _has_ids_after_row_numbers(grid: Grid, head: list[list[str]]) -> bool:
     first, second = grid.names[:2]
-    if not ROW_NUMBER_HEADING.fullmatch(plain_name(first)):
-        return False
-    if not all(cells[0].isdigit() for cells in head):
+    if not are_row_numbers(first, (cells[0] for cells in head)):
         return False
     is_heading = ID_HEADING.fullmatch(plain_name(second)) or _ID_ENDING.search(second)
     has_words = bool(head) and all(_is_word(cells[1]) for cells in head)

@@ -10,6 +10,7 @@ from sklearn_omics.io._headings import (
     NUMBER,
     SAMPLE_HEADING,
     are_accessions,
+    are_row_numbers,
     plain_name,
 )
 from sklearn_omics.io._source import Source
@@ -39,12 +40,6 @@ def find_ids(source: Source, fields: dict[str, Field], index: str | int | None) 
     return str(index) if index in alike else alike[0]
 
 
-def are_row_numbers(name: str, field: Field) -> bool:
-    """Recognise what R and pandas write; after a sort the numbers are in any order."""
-    is_unnamed = plain_name(name) in ("", "unnamed0")
-    return is_unnamed and all(map(str.isdecimal, field.cells))
-
-
 def _likeliest(source: Source, fields: dict[str, Field]) -> str:
     """Prefer accessions, then a usual heading, then the first column."""
     first, *others = fields
@@ -56,7 +51,7 @@ def _likeliest(source: Source, fields: dict[str, Field]) -> str:
             return name
     if usual:
         return usual[0]
-    if are_row_numbers(first, fields[first]):
+    if are_row_numbers(first, fields[first].cells):
         return _beside_row_numbers(source, fields)
     is_numeric = all(map(NUMBER.fullmatch, fields[first].cells))
     if not _is_id_heading(first) and (is_numeric or not _is_unique(fields[first])):

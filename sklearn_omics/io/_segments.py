@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.genome import chromosome_names
 from sklearn_omics._core.messages import preview
 from sklearn_omics.io._grid import Grid
-from sklearn_omics.io._headings import plain_name, sample_of_file
+from sklearn_omics.io._headings import are_row_numbers, plain_name, sample_of_file
 from sklearn_omics.io._source import UNIT, FilePath, Source
 from sklearn_omics.io._values import NumberReader, integers_if_whole
 
@@ -106,7 +106,9 @@ def read_segments(
     if len(grid.names) > 4 and all(name[:1].isdigit() for name in grid.names[2:4]):
         grid = grid.without_header([f"column {n}" for n in range(len(grid.names))])
     is_by_position = isinstance(index, int) or isinstance(column, int)
-    if not is_by_position and not grid.names[0] and _are_row_numbers(grid):
+    firsts = [cells[0] for cells in grid.peek()]
+    are_distinct = len(set(firsts)) == len(firsts)  # A sample's number would repeat.
+    if not is_by_position and are_distinct and are_row_numbers(grid.names[0], firsts):
         grid = grid.select(list(range(1, len(grid.names))))
     places = _find_columns(grid, index, column)
     lines, cells = grid.columns()
@@ -208,11 +210,6 @@ def _columns_by_heading(grid: Grid) -> dict[str, int]:
             if found:
                 break
     return places
-
-
-def _are_row_numbers(grid: Grid) -> bool:
-    firsts = [cells[0] for cells in grid.peek()]
-    return all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
 
 
 def _are_counts(grid: Grid, place: int) -> bool:

@@ -8,7 +8,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -162,20 +162,25 @@ class Source:
                 plain.append(line)
             if len(plain) == N_PREVIEW_ROWS:
                 break
-        sep = self.sep = self.sep or _find_separator(plain)
+        self.sep = self.sep or _find_separator(plain)
         lines = chain(start, lines)
+        following = (text for _, text in lines)
         for number, line in lines:
-            if '"' not in line:
-                yield Row(number, line.replace(sep, UNIT))
-                continue
-            try:
-                yield Row(number, _unquote(line, (text for _, text in lines), sep))
-            except csv.Error as error:
-                raise self.error(
-                    f"a quotation mark is not closed properly ({error}). Is the file "
-                    "truncated?",
-                    number,
-                ) from None
+            yield self.split(number, line, following)
+
+    def split(self, number: int, line: str, following: Iterable[str] = ()) -> Row:
+        """Cut a line into cells, reading on if a quoted cell spans lines."""
+        sep = str(self.sep)
+        if '"' not in line:
+            return Row(number, line.replace(sep, UNIT))
+        try:
+            return Row(number, _unquote(line, following, sep))
+        except csv.Error as error:
+            raise self.error(
+                f"a quotation mark is not closed properly ({error}). Is the file "
+                "truncated?",
+                number,
+            ) from None
 
     def _sheet_rows(self) -> Iterator[Row]:
         self.sep = None
@@ -230,8 +235,8 @@ def _find_separator(lines: list[str]) -> str:
     return best if agreement(best) else " "
 
 
-def _unquote(line: str, following: Iterator[str], sep: str) -> str:
-    """Join the cells of a line with quotes, reading on if a cell spans lines."""
+def _unquote(line: str, following: Iterable[str], sep: str) -> str:
+    """Join the cells of a line with quotes."""
     # GEO does not escape the quotes inside its descriptions.
     is_geo = line.startswith("!")
     is_whole = line.count('"') % 2 == 0 or (is_geo and line.endswith('"'))

@@ -144,3 +144,25 @@ def test_a_burden_that_adds_up_several_callers_is_reported(tmp_path):
     files = [write(tmp_path, MAF, name) for name in ("muse.maf", "mutect.maf")]
     with pytest.warns(UserWarning, match="'007'.* several files"):
         read_maf(files, return_burden=True)
+
+
+WIDE = "Hugo_Symbol Variant_Classification Allele Tumor_Sample_Barcode Note\n".replace(
+    " ", "\t"
+)
+
+
+@pytest.mark.parametrize("sep", ["\t", ","])
+@pytest.mark.parametrize("n_before", [2, 50])
+@pytest.mark.parametrize("note", ["x", ""])
+def test_a_stray_separator_is_refused(tmp_path, sep, n_before, note):
+    call = f"TP53\tSplice_Site\tT\tp1\t{note}\n"
+    shifted = f"KRAS\tSplice_Site\t\tG\tp1\t{note}\n"
+    text = WIDE + call * n_before + shifted + call
+    with pytest.raises(FileFormatError, match=f"line {n_before + 2}: .*stray"):
+        read_maf(write(tmp_path, text.replace("\t", sep)))
+
+
+def test_a_lost_tab_is_reported(tmp_path):
+    text = WIDE + "TP53\tSplice_Site\tT\tp1\tx\n" * 50 + "KRAS\tSplice_Site\tGp1\tx\n"
+    with pytest.warns(UserWarning, match="line.*52.* fewer cells"):
+        read_maf(write(tmp_path, text))
