@@ -166,3 +166,38 @@ def test_a_small_cohort_knows_a_status_by_its_time_in_the_clinical_table():
     )
     with pytest.raises(ValueError, match="'clin:pfi_event' in X"):
         survival_target(join_blocks({"clin": clinical["pfi_event"]}), clinical, **OS)
+
+
+SCALES = {
+    "log": np.log1p,
+    "rounded log of years": lambda days: np.log2(days / 365 + 0.1).round(2),
+    "z-score": lambda days: (days - days.mean()) / days.std(),
+    "rank": pd.Series.rank,
+    "reciprocal": lambda days: 1 / (days + 1),
+}
+
+
+@pytest.mark.filterwarnings("ignore:survival_target kept")
+@pytest.mark.parametrize("name", ["breast_tcga", "liver_tcga", "melanoma_tcga"])
+@pytest.mark.parametrize(("outcome", "other"), [("os", "pfi"), ("pfi", "os")])
+def test_another_endpoint_is_recognised_on_any_scale(cohort, name, outcome, other):
+    data = cohort(name)
+    days = data.clinical[f"{other}_days"].clip(lower=0)
+    columns = {"time": f"{outcome}_days", "event": f"{outcome}_event"}
+    alone = data.clinical.loc[data.clinical[columns["time"]] >= 0, [*columns.values()]]
+    copies = pd.DataFrame({scale: apply(days) for scale, apply in SCALES.items()})
+    X = join_blocks({"expr": data.expression, "patient": copies})
+    listed = ", ".join(f"'patient:{scale}'" for scale in SCALES)
+    with pytest.raises(ValueError, match=f"values, {listed} in X"):
+        survival_target(X, alone, **columns)
+
+
+def test_classes_of_a_time_are_refused_and_a_strong_marker_is_not():
+    rng = np.random.default_rng(0)
+    marker = rng.normal(size=80)
+    days = rng.exponential(900 * np.exp(-2 * marker))
+    relapse = days * np.minimum(rng.uniform(0, 2, 80), 1)
+    clinical = pd.DataFrame({"os_days": days, "os_event": True, "relapse": relapse})
+    X = pd.DataFrame({"marker": marker, "long": days > 900, "early": relapse < 300})
+    with pytest.raises(ValueError, match="values, 'long', 'early' in X"):
+        survival_target(X, clinical, **OS)
