@@ -1,4 +1,7 @@
-"""Cox regressions on one feature at a time, compiled."""
+"""Cox regressions on one feature at a time, compiled.
+
+Features run along the last axis of every array, so that the loops vectorise.
+"""
 
 import math
 
@@ -6,97 +9,136 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.jit import kernel
+from sklearn_omics._core.kernel_math import FAST_MATH, decay
 
 _MAX_ITER = 60
 # Newton's last step is not taken but predicted, once it would gain less than this.
 _TOLERANCE = 1e-3
-# The first step changes no patient's log hazard by more than this against another's.
-_FIRST_STEP = 6.0
+# The sizes of so many risk sets multiply without overflow, and share one logarithm.
+_EVENTS_PER_LOGARITHM = 32
 
 
 @kernel
-def likelihood_ratios(
-    features: NDArray, event: NDArray, bounds: NDArray, efron: bool
+def greatest_likelihoods(
+    features: NDArray, beta: NDArray, event: NDArray, bounds: NDArray, efron: bool
 ) -> NDArray:
-    """Return ``2 max(l(beta) - l(0))`` for each row, l being the partial likelihood.
+    """Return the greatest log partial likelihood of each column, starting from `beta`.
 
-    Each row of `features` is scaled so that Newton's first step is +1. The patients
-    are in the order of `RiskSets`, and `bounds` groups their tied times. Where the
-    likelihood rises without end, its limit is returned.
+    Every column rises with the hazard. The patients are in the order of `RiskSets`,
+    and `bounds` groups their tied times. Where the likelihood rises without end, its
+    limit is returned. `features` and `beta` are overwritten.
     """
-    ratios = np.empty(len(features))
-    at_zero = _derivatives(features[0], 0.0, event, bounds, efron)[0]
-    for number in range(len(features)):
-        values = features[number]
-        beta = min(1.0, _FIRST_STEP / (values.max() - values.min()))
-        low = 0.0
-        high = np.inf
-        best = at_zero
-        for _ in range(_MAX_ITER):
-            height, slope, curvature = _derivatives(values, beta, event, bounds, efron)
-            best = max(best, height)
+    n_active = len(beta)
+    best = np.full(n_active, -np.inf)
+    # The likelihood is concave, so its slopes bracket the maximum.
+    low = np.zeros(n_active)
+    high = np.full(n_active, np.inf)
+    original = np.arange(n_active)
+    for _ in range(_MAX_ITER):
+        heights, slopes, curvatures = _derivatives(
+            features, beta[:n_active], event, bounds, efron
+        )
+        n_left = 0
+        for column in range(n_active):
+            number = original[column]
+            slope = slopes[column]
+            step = slope / curvatures[column] if curvatures[column] > 0 else np.inf
+            gain = slope * step if slope else 0.0
+            if 0 <= gain < _TOLERANCE:
+                best[number] = max(best[number], heights[column] + gain / 2)
+                continue
+            best[number] = max(best[number], heights[column])
             if slope > 0:
-                low = beta
+                low[number] = beta[column]
             else:
-                high = beta
-            if slope == 0:
-                break
-            step = slope / curvature if curvature > 0 else np.inf
-            if 0 < slope * step < _TOLERANCE:
-                best = max(best, height + slope * step / 2)
-                break
-            beta += step
-            # The likelihood is concave, so its slopes bracket the maximum.
-            if not low < beta < high:
-                beta = (low + high) / 2 if high < np.inf else 2 * low
-        ratios[number] = 2 * (best - at_zero)
-    return ratios
+                high[number] = beta[column]
+            trial = beta[column] + step
+            if not low[number] < trial < high[number]:
+                is_bracketed = high[number] < np.inf
+                middle = (low[number] + high[number]) / 2
+                trial = middle if is_bracketed else 2 * low[number]
+            # The columns that need another step move to the front.
+            beta[n_left] = trial
+            original[n_left] = number
+            for row in range(len(features)):
+                features[row, n_left] = features[row, column]
+            n_left += 1
+        n_active = n_left
+        if not n_active:
+            break
+    return best
 
 
-@kernel(fastmath={"reassoc", "contract", "arcp"})
+@kernel(fastmath=FAST_MATH)
 def _derivatives(
-    values: NDArray, beta: float, event: NDArray, bounds: NDArray, efron: bool
-) -> tuple[float, float, float]:
+    features: NDArray, beta: NDArray, event: NDArray, bounds: NDArray, efron: bool
+) -> tuple[NDArray, NDArray, NDArray]:
     """Return the log partial likelihood, its slope and minus its second derivative.
 
-    The sums over a risk set are of w, w x and w x^2, with w = exp(beta (x - top)) for
-    the largest x so far, so that nothing overflows.
+    They are those of the first ``len(beta)`` columns. The sums over a risk set are of
+    w, w x and w x^2, with w = exp(beta (x - top)) for the largest x so far, so that
+    nothing overflows.
     """
-    height = slope = curvature = 0.0
-    total = first = second = 0.0
-    top = values[0]
-    product = 1.0  # of the totals, since a product is cheaper than a sum of logarithms
+    size = len(beta)
+    height = np.zeros(size)
+    slope = np.zeros(size)
+    curvature = np.zeros(size)
+    at_risk = np.zeros((3, size))
+    dead = np.zeros((3, size))
+    weight = np.empty(size)
+    shrink = np.empty(size)
+    top = np.empty(size)
+    product = np.ones(size)
+    for j in range(size):
+        top[j] = features[0, j]
+    n_events = 0
     for tie in range(len(bounds) - 1):
-        for row in range(bounds[tie], bounds[tie + 1]):
-            if values[row] > top:
-                shrink = math.exp(beta * (top - values[row]))
-                total *= shrink
-                first *= shrink
-                second *= shrink
-                top = values[row]
         n_dead = 0
-        dead_total = dead_first = dead_second = 0.0
         for row in range(bounds[tie], bounds[tie + 1]):
-            value = values[row]
-            weight = math.exp(beta * (value - top))
-            total += weight
-            first += weight * value
-            second += weight * value * value
-            if event[row]:
-                n_dead += 1
-                dead_total += weight
-                dead_first += weight * value
-                dead_second += weight * value * value
-                height += beta * (value - top)
-                slope += value
+            for j in range(size):
+                excess = features[row, j] - top[j]
+                falloff = decay(beta[j] * excess)
+                weight[j] = 1.0 if excess > 0 else falloff
+                shrink[j] = falloff if excess > 0 else 1.0
+                top[j] = max(top[j], features[row, j])
+            _add_row(at_risk, features, row, weight, shrink)
+            # The events come last in a tie, and matter apart only if there are several.
+            if event[row] and efron and (n_dead or row + 1 < bounds[tie + 1]):
+                if not n_dead:
+                    shrink[:] = 0.0  # forgets the events of the last tie
+                _add_row(dead, features, row, weight, shrink)
+            n_dead += event[row]
         for rank in range(n_dead):
-            gone = rank / n_dead if efron and rank else 0.0
-            at_risk = total - gone * dead_total
-            mean = (first - gone * dead_first) / at_risk
-            slope -= mean
-            curvature += (second - gone * dead_second) / at_risk - mean * mean
-            product *= at_risk
-            if not 1e-200 < product < 1e200:
-                height -= math.log(product)
-                product = 1.0
-    return height - math.log(product), slope, curvature
+            row = bounds[tie + 1] - 1 - rank
+            gone = rank / n_dead if efron else 0.0
+            for j in range(size):
+                total = at_risk[0, j] - gone * dead[0, j]
+                mean = (at_risk[1, j] - gone * dead[1, j]) / total
+                curvature[j] += (at_risk[2, j] - gone * dead[2, j]) / total - mean**2
+                slope[j] += features[row, j] - mean
+                product[j] *= total
+            for j in range(size):
+                height[j] += beta[j] * (features[row, j] - top[j])
+            n_events += 1
+            if n_events % _EVENTS_PER_LOGARITHM == 0:
+                _subtract_logarithms(height, product)
+    _subtract_logarithms(height, product)
+    return height, slope, curvature
+
+
+@kernel(fastmath=FAST_MATH, inline="always")
+def _add_row(
+    sums: NDArray, features: NDArray, row: int, weight: NDArray, shrink: NDArray
+) -> None:
+    for j in range(len(weight)):
+        value = features[row, j]
+        sums[0, j] = sums[0, j] * shrink[j] + weight[j]
+        sums[1, j] = sums[1, j] * shrink[j] + weight[j] * value
+        sums[2, j] = sums[2, j] * shrink[j] + weight[j] * value * value
+
+
+@kernel
+def _subtract_logarithms(height: NDArray, product: NDArray) -> None:
+    for j in range(len(height)):
+        height[j] -= math.log(product[j])
+        product[j] = 1.0

@@ -23,15 +23,19 @@ from sklearn_omics._core.table import Table, as_table
 
 # Up to this statistic, where p is 0.08, the chi-squared tail misleads nobody.
 _NEAR_SIGNIFICANCE = 3.0
+# A fit's first step changes no patient's log hazard by more against another's.
+_FIRST_STEP = 6.0
 
 
 @saved_under("sklearn_omics.feature_selection")
-def cox_score(X: Any, y: Any, *, ties: str = "efron") -> tuple[NDArray, NDArray]:
+def cox_score(
+    X: Any, y: Any, *, ties: str = "efron", statistic: str = "corrected"
+) -> tuple[NDArray, NDArray]:
     """Test each feature alone against survival, in a Cox model.
 
-    The p-values hold for rare mutations, unlogged values and small cohorts, where the
-    score statistic is far from chi-squared. So rank such features by their p-values, as
-    :class:`SelectFeatures` does; scikit-learn's ``SelectKBest`` ranks by the statistic.
+    The test holds its level for rare mutations, unlogged values and small cohorts,
+    where Cox's score test does not. The statistic orders the features as the p-values
+    do, so it suits scikit-learn's ``SelectKBest`` as well as :class:`SelectFeatures`.
 
     Parameters
     ----------
@@ -41,18 +45,21 @@ def cox_score(X: Any, y: Any, *, ties: str = "efron") -> tuple[NDArray, NDArray]
         Status and follow-up time.
     ties : {"efron", "breslow"}, default="efron"
         The rule for tied event times.
+    statistic : {"corrected", "score"}, default="corrected"
+        ``"score"`` returns the score statistic of R's ``coxph``, beside the same
+        p-values. Do not rank by it: it favours rare mutations.
 
     Returns
     -------
     statistic : ndarray of shape (n_features,)
-        Cox's score statistic, as ``coxph`` gives it; zero for a constant feature.
+        Chi-squared on one degree of freedom; zero for a constant feature.
     p_value : ndarray of shape (n_features,)
         Not adjusted for the number of features.
 
     Notes
     -----
-    A feature whose score statistic is over 3 is fitted. Its likelihood ratio is divided
-    by ``1 + kurtosis / (3 * n_patients) + 1 / n_events`` and referred to chi-squared.
+    A score statistic of up to 3 stands. Any other feature is fitted, and its statistic
+    is the likelihood ratio over ``1 + kurtosis / (3 * n_patients) + 1 / n_events``.
     That factor has the form of Bartlett's correction, with constants from simulation.
     The kurtosis of a mutation is about the number of patients over that of carriers.
 
@@ -62,20 +69,32 @@ def cox_score(X: Any, y: Any, *, ties: str = "efron") -> tuple[NDArray, NDArray]
     >>> from sklearn_omics.feature_selection import cox_score
     >>> X, y = load_whas500()
     >>> cox_score(X[["age", "bmi"]], y)[0].round(1)
+    array([141.3,  48. ])
+    >>> cox_score(X[["age", "bmi"]], y, statistic="score")[0].round(1)
     array([126.6,  44.3])
     """
     check_option(ties, "ties", ("efron", "breslow"))
+    check_option(statistic, "statistic", ("corrected", "score"))
     table = as_table(X)
     table.require_numeric("cox_score")
     table, outcome = _one_row_a_patient(table, as_outcome(y, X))
     risk_sets = RiskSets(*outcome, ties=ties)
-    statistic = np.empty(table.shape[1])
-    chi_squared = np.empty(table.shape[1])
+    n_patients, n_features = table.shape
+    gradient, information = np.empty((2, n_features))
     # A test holds several arrays of the design's size, and all should fit in the cache.
-    for features in chunks(table.shape[1], 4 * table.shape[0], 64):
-        design = _design(table.values[risk_sets.order, features], table.complete)
-        statistic[features], chi_squared[features] = _test(risk_sets, design)
-    return statistic, erfc(np.sqrt(chi_squared / 2))
+    for run in chunks(n_features, 2 * n_patients, 32):
+        design = _design(table, risk_sets.order, run)
+        gradient[run], information[run] = risk_sets.score_tests(design)
+    newton_step = gradient * reciprocal(information)
+    score = gradient * newton_step
+
+    corrected = score.copy()
+    near = np.flatnonzero(score > _NEAR_SIGNIFICANCE)
+    for run in chunks(len(near), 2 * n_patients, 32):
+        # In units of Newton's first step, every coefficient is positive and near one.
+        scaled = _design(table, risk_sets.order, near[run]) * newton_step[near[run]]
+        corrected[near[run]] = _corrected_ratios(risk_sets, scaled)
+    return score if statistic == "score" else corrected, erfc(np.sqrt(corrected / 2))
 
 
 @saved_under("sklearn_omics.feature_selection")
@@ -116,10 +135,10 @@ def _one_row_a_patient(table: Table, outcome: Outcome) -> tuple[Table, Outcome]:
     return means, as_outcome(outcome.take(rows))
 
 
-def _design(values: NDArray, complete: bool) -> NDArray:
+def _design(table: Table, order: NDArray, features: slice | NDArray) -> NDArray:
     """Shift a copy of some features towards zero, and make constants exactly zero."""
-    design = np.ascontiguousarray(values, np.float64)
-    if complete:
+    design = np.ascontiguousarray(table.values[:, features][order], np.float64)
+    if table.complete:
         design -= design[0].copy()
         return design
     moments = column_moments(design)
@@ -128,27 +147,20 @@ def _design(values: NDArray, complete: bool) -> NDArray:
     return design
 
 
-def _test(risk_sets: RiskSets, design: NDArray) -> tuple[NDArray, NDArray]:
-    """Return each feature's score statistic, and the chi-squared of its p-value."""
-    from sklearn_omics.feature_selection._cox_kernels import likelihood_ratios
+def _corrected_ratios(risk_sets: RiskSets, scaled: NDArray) -> NDArray:
+    """Return each column's likelihood ratio, corrected for small samples."""
+    from sklearn_omics.feature_selection._cox_kernels import greatest_likelihoods
 
-    n_patients = len(design)
-    gradient, information = risk_sets.score_tests(design)
-    newton_step = gradient * reciprocal(information)
-    statistic = gradient * newton_step
-
-    near = np.flatnonzero(statistic > _NEAR_SIGNIFICANCE)
-    if not len(near):
-        return statistic, statistic
-    # In units of Newton's first step, every coefficient is positive and near one.
-    scaled = np.ascontiguousarray(design.T[near]) * newton_step[near, None]
-    scaled -= scaled.mean(axis=1, keepdims=True)
-    ratios = likelihood_ratios(
-        scaled, risk_sets.event, risk_sets.bounds, risk_sets.ties == "efron"
-    )
-    scaled *= scaled
-    kurtosis = n_patients * np.vecdot(scaled, scaled) / scaled.sum(axis=1) ** 2
+    n_patients = len(scaled)
+    scaled -= scaled.mean(axis=0)
+    squares = np.square(scaled)
+    kurtosis = n_patients * np.einsum("ij,ij->j", squares, squares)
+    kurtosis /= squares.sum(axis=0) ** 2
     correction = 1 + kurtosis / (3 * n_patients) + 1 / risk_sets.n_events
-    chi_squared = statistic.copy()
-    chi_squared[near] = ratios / correction
-    return statistic, chi_squared
+
+    start = np.minimum(1, _FIRST_STEP / np.ptp(scaled, axis=0))
+    greatest = greatest_likelihoods(
+        scaled, start, risk_sets.event, risk_sets.bounds, risk_sets.ties == "efron"
+    )
+    gain = np.maximum(greatest - risk_sets.null_sums.log_likelihood, 0)
+    return 2 * gain / correction

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import (
@@ -18,28 +17,24 @@ from sklearn_omics._core.blocks import (
 )
 from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.hooks import CovariatesMixin
-from sklearn_omics._core.linalg import column_moments
+from sklearn_omics._core.linalg import as_slice, chunks, column_moments
 from sklearn_omics._core.messages import (
     check_count,
     check_number,
     check_option,
     preview,
 )
-from sklearn_omics._core.patients import (
-    first_rows,
-    has_repeats,
-    mean_by_patient,
-    patient_codes,
-)
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
 from sklearn_omics.feature_selection._contrasts import MAX_BLOCKS
 from sklearn_omics.feature_selection._cyber_t import cyber_t_score
+from sklearn_omics.feature_selection._foreign import foreign_scores
 from sklearn_omics.feature_selection._sam import sam_score
 from sklearn_omics.feature_selection._scores import cox_score, variance_score
 from sklearn_omics.feature_selection._selector import Selector
 
 _DEFAULT_K = 10
+_FIRST_ROWS = 4
 _NARROW_WIDTH = 20
 _MAX_CLINICAL_WIDTH = 200
 # These deal with gaps and with a patient's several samples themselves.
@@ -59,7 +54,9 @@ class SelectFeatures(CovariatesMixin, Selector):
         ``score_func(X, y)`` returns scores, or scores and p-values, such as
         :func:`cox_score` or scikit-learn's ``f_classif``. Any function but ours
         gets an array, with the training means in place of missing values and a
-        patient's samples of the same outcome averaged.
+        patient's samples of the same outcome averaged. Where a class is small, the
+        p-values of ``f_classif``, ``f_regression`` and ``chi2`` are too small for rare
+        mutations and other skewed features, and are raised to hold their level.
     k : int, default=None
         Keep at most this many. With neither `k` nor `alpha`, ten.
     alpha : float, default=None
@@ -163,27 +160,24 @@ class SelectFeatures(CovariatesMixin, Selector):
         return np.union1d(passed, select_columns(self.covariates, table, "covariates"))
 
     def _score(self, table: Table, positions: NDArray, y: Any) -> None:
-        moments = column_moments(table.values, complete=table.complete)
-        varying = np.flatnonzero(moments.std > 0)
-        if not len(varying):
-            return
-        table = table.take(varying)
-        positions = positions[varying]
         function = self.score_func
-        if (
-            function.func if isinstance(function, partial) else function
-        ) in _OUR_SCORES:
+        bare_function = function.func if isinstance(function, partial) else function
+        varies = _varies(table)
+        if not varies.any():
+            return
+        if bare_function in _OUR_SCORES:
+            # They pass over constant features, which saves a copy without those.
             result = function(table, y)
         else:
-            values, outcome = _average_repeats(table, y)
-            filled = np.where(np.isnan(values), moments.mean[varying], values)
-            result = function(filled, outcome)
+            result = foreign_scores(function, table, varies, y)
         if isinstance(result, tuple):
             self.scores_[positions], self.pvalues_[positions] = result
         elif self.alpha is None:
             self.scores_[positions] = result
         else:
             raise ValueError("alpha needs p-values, and score_func gives none. Use k.")
+        self.scores_[positions[~varies]] = np.nan
+        self.pvalues_[positions[~varies]] = np.nan
 
     def _choose(self, positions: NDArray) -> NDArray:
         scores = self.scores_[positions]
@@ -240,16 +234,12 @@ def _mixes_flags_and_measurements(block: Table) -> bool:
     return bool(is_flag.any() and (values != values.round()).any())
 
 
-def _average_repeats(table: Table, y: Any) -> tuple[NDArray, Any]:
-    """Average the samples that share both their patient and their outcome."""
-    patient = patient_codes(table)
-    if y is None or not has_repeats(patient):
-        return table.values, y
-    outcomes = pd.DataFrame(np.asarray(y))
-    keys = [patient, *(column for _, column in outcomes.items())]
-    unit = outcomes.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-    rows = first_rows(unit)
-    kept = (
-        y.iloc[rows] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[rows]
-    )
-    return mean_by_patient(table.values, unit), kept
+def _varies(table: Table) -> NDArray[np.bool_]:
+    """Mark the columns that are not constant."""
+    # A few rows settle it for most features, but not for mutations.
+    varies = column_moments(table.values[:_FIRST_ROWS]).std > 0
+    doubtful = np.flatnonzero(~varies)
+    for run in chunks(len(doubtful), table.shape[0]):
+        values = table.values[:, as_slice(doubtful[run])]
+        varies[doubtful[run]] = column_moments(values, complete=table.complete).std > 0
+    return varies

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
-from sklearn.feature_selection import f_classif
+from sklearn.feature_selection import SelectKBest, f_classif
 from sksurv.util import Surv
 
 from sklearn_omics import feature_selection, preprocessing
@@ -58,9 +58,14 @@ def cox(study):
     return as_screen(feature_selection.cox_score(study.X, study.y)[1])
 
 
-def anova(study):
-    selector = feature_selection.SelectFeatures(f_classif)
-    return as_screen(selector.fit(study.X, study.clinical["label"]).pvalues_)
+def anova(X, labels):
+    return as_screen(
+        feature_selection.SelectFeatures(f_classif).fit(X, labels).pvalues_
+    )
+
+
+def anova_of_two(study):
+    return anova(study.X, labels_of(study))
 
 
 def labels_of(study):
@@ -128,6 +133,11 @@ def among_best_five(data):
     return selector.fit(data.X, data.y).support_[0]
 
 
+def among_scikit_learns_five(data):
+    selector = SelectKBest(feature_selection.cox_score, k=5)
+    return selector.fit(data.X, data.y).get_support()[0]
+
+
 def is_split(noise):
     segmented = preprocessing.CircularBinarySegmentation().fit_transform(noise)
     return np.ptp(segmented, axis=1) > 0
@@ -173,7 +183,22 @@ CASES = [
         draws=200,
         quick=10,
     ),
-    *screen("SelectFeatures(f_classif)", anova, nulls.REPEATED, draws=400, quick=10),
+    *power(
+        "SelectKBest(cox_score, k=5)",
+        among_scikit_learns_five,
+        nulls.Scenario("a gene among 1,000 rare mutations", gene_among_mutations),
+        at_least=0.7,
+        draws=200,
+        quick=5,
+    ),
+    *screen("SelectFeatures(f_classif)", anova_of_two, CLASS_NULLS, draws=400, quick=3),
+    *screen(
+        "SelectFeatures(f_classif), four classes",
+        of_subtypes(anova),
+        [nulls.SKEWED, nulls.RARE, nulls.TIES, WIDE_AND_RARE],
+        draws=200,
+        quick=3,
+    ),
     *screen("cyber_t_test", cyber_t, CLASS_NULLS, draws=300, quick=4),
     *screen("sam_test", sam, CLASS_NULLS, draws=300, quick=4),
     *rejections("cyber_t_test, the genes", of_genes(cyber_t), IN_SMALL_UNITS, **FEW),

@@ -5,7 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
-from sklearn.feature_selection import SelectFdr, SelectKBest, f_classif
+from sklearn.feature_selection import (
+    SelectFdr,
+    SelectKBest,
+    chi2,
+    f_classif,
+    f_regression,
+)
 from sksurv.datasets import load_whas500
 from sksurv.util import Surv
 
@@ -21,7 +27,9 @@ def test_cox_score_equals_r(ties, reference):
     expected = pd.read_csv(path, sep="\t").set_index(["ties", "term"]).loc[ties]
     X, y = load_whas500()
     X = X[expected.index].astype(float)
-    assert_allclose(cox_score(X, y, ties=ties)[0], expected["score_chi2"], atol=1e-7)
+    score, p_values = cox_score(X, y, ties=ties, statistic="score")
+    assert_allclose(score, expected["score_chi2"], atol=1e-7)
+    assert_allclose(p_values, stats.chi2.sf(cox_score(X, y, ties=ties)[0], 1))
     alone = [CoxRegression(ties=ties).fit(X[[term]], y).summary() for term in X]
     assert_allclose(
         pd.concat(alone)[["coef", "se", "p_value"]], expected.iloc[:, :3], atol=1e-7
@@ -87,7 +95,7 @@ def test_p_values_come_from_the_corrected_likelihood_ratio(seed, kind, ties):
     X = X[:, X.std(axis=0) > 0].astype(float)
     y = survival(rng, normal[:, :3].sum(axis=1))
     y["time"] = y["time"].round(1)
-    statistic, p_values = cox_score(X, y, ties=ties)
+    statistic, p_values = cox_score(X, y, ties=ties, statistic="score")
     risk_sets = RiskSets(y["event"], y["time"], ties=ties)
     for column in np.flatnonzero(statistic > 3)[:3]:
         values = stats.zscore(X[risk_sets.order, column])
@@ -106,12 +114,37 @@ def test_null_mutations_are_neither_discovered_nor_ranked_first():
     X = (rng.random((200, 5000)) < 0.01).astype(float)
     X[:, 0] = rng.normal(size=200)
     y = survival(rng, 0.5 * X[:, 0])
-    assert cox_score(X, y)[0].argmax() != 0
+    assert cox_score(X, y, statistic="score")[0].argmax() != 0
     for selector in (
         SelectFeatures(cox_score, alpha=0.05, adjust="fdr"),
         SelectFeatures(cox_score, k=1),
+        SelectKBest(cox_score, k=1),
     ):
         assert selector.fit(X, y).get_support(indices=True).tolist() == [0]
+
+
+@pytest.mark.parametrize("score", [f_classif, f_regression, chi2])
+def test_null_mutations_are_no_markers_of_a_small_class(score):
+    rng = np.random.default_rng(0)
+    X = (rng.random((200, 5000)) < 0.01).astype(float)
+    y = 1 * (np.arange(200) < 20)
+    X[:12, 0] = 1
+    assert SelectFdr(score).fit(X[:, X.any(axis=0)], y).get_support().sum() > 5
+    selector = SelectFeatures(score, alpha=0.05, adjust="fdr").fit(X, y)
+    assert selector.get_support(indices=True).tolist() == [0]
+
+
+@pytest.mark.parametrize("carriers", [(0, 0, 3), (1, 2, 4), (0, 6, 1), (2, 0, 10)])
+def test_a_rare_mutation_gets_the_g_test(carriers):
+    sizes = np.array([150, 40, 10])
+    classes = np.repeat(list("ABC"), sizes)
+    X = np.concatenate([np.arange(n) < k for n, k in zip(sizes, carriers, strict=True)])
+    counts = np.array([carriers, sizes - carriers])
+    g = stats.chi2_contingency(counts, lambda_="log-likelihood").statistic
+    by_status = np.sum(200 / counts.sum(axis=1)) - 1
+    williams = 1 + by_status * (np.sum(200 / sizes) - 1) / (6 * 200 * 2)
+    p_value = SelectFeatures(f_classif).fit(X[:, None], classes).pvalues_[0]
+    assert stats.chi2.isf(p_value, 2) == pytest.approx(g / williams, rel=1e-3)
 
 
 @pytest.mark.parametrize("score", [cox_score, f_classif, lambda X, y: cox_score(X, y)])
