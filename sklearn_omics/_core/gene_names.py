@@ -22,10 +22,9 @@ from sklearn_omics._core.blocks import (
     feature_lookup,
     show_both_kinds,
 )
-from sklearn_omics._core.identifiers import as_name
+from sklearn_omics._core.identifiers import ENSEMBL_VERSION, as_name, without_version
 from sklearn_omics._core.table import Table
 
-_ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+")
 _JOINED_NAMES = re.compile(r"\s*(?:///|\|)\s*")
 _ABSENT = -1
 _UNSETTLED = -2  # the gene has several columns, or may have one in another spelling
@@ -118,7 +117,7 @@ def _as_names(genes: Iterable[Any]) -> list[str]:
 def _with_other_spellings(names: list[str]) -> list[int]:
     """Return the places of such names. One scan of them all mostly finds none."""
     text = " ".join(names)
-    if "|" in text or "///" in text or _ENSEMBL_VERSION.search(text):
+    if "|" in text or "///" in text or ENSEMBL_VERSION.search(text):
         return [place for place, name in enumerate(names) if _other_spellings(name)]
     return []
 
@@ -128,8 +127,8 @@ def _other_spellings(name: str) -> list[str]:
         # TCGA writes "?" for the symbol of a gene that has none.
         names = dict.fromkeys(_JOINED_NAMES.split(name))
         return [one for one in names if one not in ("", "?")]
-    versioned = name.startswith("ENS") and _ENSEMBL_VERSION.fullmatch(name)
-    return [versioned[1]] if versioned else []
+    stable = without_version(name)
+    return [] if stable == name else [stable]
 
 
 def gene_columns(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import show_both_kinds
 from sklearn_omics._core.messages import preview
 
-_ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d+)\.\d+")
+ENSEMBL_VERSION = re.compile(r"(ENS[A-Z]*\d+)\.\d+")
 
 
 def as_name(value: Any) -> str:
@@ -35,7 +35,7 @@ def look_up(spellings: list[NDArray], mapping: Any, parameter: str) -> NDArray:
 
     def first_known(names: tuple[str, ...]) -> str | None:
         for name in names:
-            if value := known.get(name) or unversioned.get(_unversioned(name)):
+            if value := known.get(name) or unversioned.get(without_version(name)):
                 return value
         return None
 
@@ -61,8 +61,9 @@ def _as_dict(mapping: Any, parameter: str) -> dict[str, str]:
     return known
 
 
-def _unversioned(name: str) -> str:
-    match = _ENSEMBL_VERSION.fullmatch(name)
+def without_version(name: str) -> str:
+    """Return an Ensembl id without its version, and any other name as it is."""
+    match = name.startswith("ENS") and ENSEMBL_VERSION.fullmatch(name)
     return match[1] if match else name
 
 
@@ -71,7 +72,7 @@ def _without_versions(known: dict[str, str]) -> dict[str, str | None]:
     values: dict[str, str | None] = {}
     for key, value in known.items():
         if key.startswith("ENS"):
-            stable = _unversioned(key)
+            stable = without_version(key)
             values[stable] = value if values.get(stable, value) == value else None
     return values
 
