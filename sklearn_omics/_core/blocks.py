@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -168,6 +169,7 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
     for item in items:
         named = lookup.get(str(item), ())
         if item in blocks:
+            _refuse_thinned(item, table, parameter)
             found.append(blocks[item])
         elif isinstance(item, Integral) and 0 <= int(item) < n_features:
             if "0" not in lookup:  # Names that count from zero are no gene ids.
@@ -188,6 +190,16 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
     chosen = np.zeros(n_features, dtype=bool)
     chosen[np.concatenate(found)] = True
     return np.flatnonzero(chosen)
+
+
+def _refuse_thinned(block: str, table: Table, parameter: str) -> None:
+    """Refuse to give a whole block a role when a selector has left only part of it."""
+    if block in (table.thinned or ()):
+        raise ValueError(
+            f"{parameter}= names the block '{block}', but an earlier SelectFeatures "
+            "has dropped some of its columns. Keep it whole with SelectFeatures(..., "
+            f"covariates='{block}'), or select within it by naming it in block=."
+        )
 
 
 def _refuse_name_as_position(
@@ -273,6 +285,7 @@ def _blocks_from_prefixes(table: Table) -> Blocks:
 def _declared_block(name: Any, columns: Any, table: Table) -> NDArray[np.intp]:
     if isinstance(columns, slice):
         columns = range(table.shape[1])[columns]
+    table = replace(table, thinned=None)  # Measurements are there to be selected.
     positions = select_columns(columns, table, f"blocks['{name}']")
     if not len(positions):
         raise ValueError(f"Block '{name}' has no columns. Remove it from blocks=.")

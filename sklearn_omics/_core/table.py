@@ -19,8 +19,11 @@ from sklearn_omics._core.linalg import as_slice, chunks, gapped_columns, take
 from sklearn_omics._core.messages import preview
 from sklearn_omics._core.names import cache_by_names, column_names, default_names
 
-# The key in a DataFrame's attrs under which `Table.spared` travels between steps.
-_SPARED = "not rescaled by CohortAligner"
+# The keys in a DataFrame's attrs under which a Table's marks travel between steps.
+_MARKS = {
+    "spared": "not rescaled by CohortAligner",
+    "thinned": "blocks thinned by SelectFeatures",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Table:
     The columns in `levels` are categorical, and hold positions in their list of
     levels. NaN is missing. `complete` promises that there is none. After a
     CohortAligner that rescales each cohort, `spared` names the columns that it leaves.
+    `thinned` names the blocks from which a selector has dropped columns unasked.
     A table `in_transit` is among our own steps only, which hand it on as it is.
     """
 
@@ -41,6 +45,7 @@ class Table:
     spared: tuple[str, ...] | None = None
     borrowed: bool = True
     in_transit: bool = False
+    thinned: tuple[str, ...] | None = None
 
     @classmethod
     def header(cls, names: NDArray, levels: Levels | None = None) -> Table:
@@ -129,8 +134,9 @@ class Table:
     def to_frame(self) -> pd.DataFrame:
         """Return a DataFrame whose numeric columns are views of the values."""
         frame = write_frame(self.values, self.names, self.index, self.levels)
-        if self.spared is not None:
-            frame.attrs[_SPARED] = list(self.spared)
+        for mark, key in _MARKS.items():
+            if getattr(self, mark) is not None:
+                frame.attrs[key] = list(getattr(self, mark))
         return frame
 
     def to_output(self) -> Any:
@@ -257,8 +263,12 @@ def _from_frame(frame: pd.DataFrame) -> Table:
             "sklearn_omics.io.aggregate_features."
         )
     values, levels, borrowed = read_frame(frame, columns)
-    spared = tuple(frame.attrs[_SPARED]) if _SPARED in frame.attrs else None
-    return Table(values, columns, frame.index, levels, False, spared, borrowed)
+    marks: dict[str, Any] = {
+        mark: tuple(frame.attrs[key])
+        for mark, key in _MARKS.items()
+        if key in frame.attrs
+    }
+    return Table(values, columns, frame.index, levels, borrowed=borrowed, **marks)
 
 
 @cache_by_names(4)

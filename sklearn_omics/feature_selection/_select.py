@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -68,7 +69,8 @@ class SelectFeatures(CovariatesMixin, Selector):
         With ``"fdr"``, `alpha` is a false discovery rate (Benjamini-Hochberg).
     covariates : str or list, default=None
         Blocks or columns to pass through, beside a block named ``clin``, ``clinical``,
-        ``covar`` or ``covariates``. Name here whatever a later step treats as one.
+        ``covar`` or ``covariates``. Name here whatever a later step treats as one:
+        it refuses a block that was thinned. ``[]`` says that there are none.
 
     Attributes
     ----------
@@ -147,6 +149,16 @@ class SelectFeatures(CovariatesMixin, Selector):
                 )
             support[chosen] = True
         return support
+
+    def _keep(self, table: Table) -> Any:
+        """Mark the blocks that are thinned, lest a later step take one as whole."""
+        blocks = prefix_blocks(table.columns)
+        is_meant = self.block is not None or not as_list(self.covariates)
+        if is_meant or len(blocks) > MAX_BLOCKS:
+            return super()._keep(table)
+        thinned = [name for name in blocks if not self.support_[blocks[name]].all()]
+        marks = (*(table.thinned or ()), *thinned)
+        return super()._keep(replace(table, thinned=marks or None))
 
     def _find_covariates(self, table: Table) -> NDArray[np.intp]:
         if self.block is None:

@@ -22,6 +22,15 @@ class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         raise NotImplementedError
 
     @atomic_fit
+    def _fit(self, X: Any, y: Any) -> Table:
+        table = self._read_training(X, y)
+        self._is_numeric_ = table.is_numeric
+        self.support_ = self._select(table, y)
+        return table
+
+    def _keep(self, table: Table) -> pd.DataFrame | NDArray:
+        return table.take(self.support_.nonzero()[0]).copy().to_output()
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the features.
 
@@ -37,10 +46,25 @@ class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         self
             The fitted estimator.
         """
-        table = self._read_training(X, y)
-        self._is_numeric_ = table.is_numeric
-        self.support_ = self._select(table, y)
+        self._fit(X, y)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame | NDArray:
+        """Choose the features, and keep them and the other blocks.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples. NaN is a missing value.
+        y : array-like, default=None
+            The outcome, if the score needs one.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_selected)
+            A DataFrame if `X` is one.
+        """
+        return self._keep(self._fit(X, y))
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
         """Keep the chosen features, and the other blocks.
@@ -55,8 +79,7 @@ class Selector(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         DataFrame or ndarray of shape (n_samples, n_selected)
             A DataFrame if `X` is one.
         """
-        table = match_kinds(self._read(X), self._is_numeric_)
-        return table.take(self.support_.nonzero()[0]).copy().to_output()
+        return self._keep(match_kinds(self._read(X), self._is_numeric_))
 
     def get_support(self, indices: bool = False) -> NDArray:
         """Say which columns are kept.

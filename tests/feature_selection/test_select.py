@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import (
     SelectFdr,
     SelectKBest,
@@ -12,13 +13,16 @@ from sklearn.feature_selection import (
     f_classif,
     f_regression,
 )
+from sklearn.pipeline import make_pipeline
 from sksurv.datasets import load_whas500
 from sksurv.util import Surv
 
 from sklearn_omics._core.risk_sets import RiskSets
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.feature_selection import SelectFeatures, cox_score, variance_score
-from sklearn_omics.survival import CoxRegression
+from sklearn_omics.model_selection import cross_val_risk
+from sklearn_omics.preprocessing import CohortAligner, WithCovariates
+from sklearn_omics.survival import BlockRidgeCox, CoxRegression
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
@@ -185,3 +189,28 @@ def test_a_clinical_block_is_thinned_only_when_it_is_named(study):
     assert SelectFeatures(variance_score, k=3).fit(X).support_.sum() == 3 + 40
     within = SelectFeatures(variance_score, k=3, block="clin")
     assert within.fit(X).support_.sum() == 60 + 3
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [CoxRegression(1.0, unpenalized="labs")],
+        [BlockRidgeCox(covariates="labs")],
+        [
+            CohortAligner(),
+            WithCovariates(PCA(1), covariates="labs"),
+            CoxRegression(1.0),
+        ],
+    ],
+)
+def test_a_later_step_refuses_covariates_that_were_thinned(study, later):
+    X = study.X.rename(columns=lambda name: name.replace("cna:", "labs:"))
+    X = X / X.std() * np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    model = make_pipeline(SelectFeatures(variance_score, k=20), *later)
+    with pytest.raises(ValueError, match=r"SelectFeatures.*covariates='labs'"):
+        model.fit(X, study.y)
+    with pytest.raises(ValueError, match=r"SelectFeatures.*covariates='labs'"):
+        cross_val_risk(model, X, study.y)
+    for setting in ({"covariates": "labs"}, {"covariates": []}, {"block": "labs"}):
+        selector = SelectFeatures(variance_score, k=20, **setting)
+        make_pipeline(selector, *later).fit(X, study.y)
