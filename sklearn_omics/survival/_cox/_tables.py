@@ -22,6 +22,10 @@ class Patients(NamedTuple):
 TRAINING = Patients("in training", "p-values assume terms chosen without the outcome")
 INDEPENDENT = Patients("on new patients", "refitted on independent patients")
 
+# Naming a table's columns one by one would take a quarter of a small analysis.
+_NUMBERS = ("coef", "hazard_ratio", "ci_low", "ci_high", "se", "z", "p_value")
+_COLUMNS = pd.Index([*_NUMBERS, "model_p_value", "test", "reference"], dtype=object)
+
 
 def penalized_table(terms: NDArray, coef: NDArray) -> pd.DataFrame:
     """Tabulate hazard ratios that have no tests."""
@@ -42,26 +46,21 @@ def tested_table(
     z = coef / tests.errors
     margin = ndtri(0.5 + confidence_level / 2) * tests.errors * tests.widening
     with np.errstate(over="ignore"):
-        columns = {
-            "coef": coef,
-            "hazard_ratio": np.exp(coef),
-            "ci_low": np.exp(coef - margin),
-            "ci_high": np.exp(coef + margin),
-            "se": tests.errors,
-            "z": z,
-            "p_value": 2 * ndtr(-np.abs(z) / tests.widening),
-            "model_p_value": np.full(len(coef), tests.p_values[0]),
-        }
-    numbers = np.full((len(columns), len(terms)), np.nan)
-    numbers[:, tests.terms] = list(columns.values())
+        ratios = np.exp([coef, coef - margin, coef + margin])
+    p_values = 2 * ndtr(-np.abs(z) / tests.widening)
+    numbers = np.full((len(_NUMBERS) + 1, len(terms)), np.nan)
+    numbers[:-1, tests.terms] = [coef, *ratios, tests.errors, z, p_values]
+    numbers[-1, tests.terms] = tests.p_values[0]
     methods = np.full(len(terms), np.nan, dtype=object)
     methods[tests.terms] = f"Wald {patients.label}"
     methods[tests.terms[tests.widening > 1]] = f"likelihood ratio {patients.label}"
-    # Adding a column to a finished table costs as much as building one.
-    cells = dict(zip(columns, numbers, strict=True))
-    cells |= {"test": methods, "reference": references}
-    table = pd.DataFrame(cells, terms, copy=False)
-    table.columns = pd.Index(cells, dtype=object)
+    index = pd.Index(terms, dtype=object, copy=True)
+    sides = [
+        pd.DataFrame(cells.T, index, dtype=cells.dtype, copy=False)
+        for cells in (numbers, np.array([methods, references]))
+    ]
+    table = pd.concat(sides, axis=1, ignore_index=True)
+    table.columns = _COLUMNS.copy(deep=True)
     table.attrs["tests"] = _global_tests(tests)
     return _headed(table, patients.caveat)
 
