@@ -59,6 +59,7 @@ class OmicsEstimator(PlainState, BaseEstimator):
     _min_features = 1
     _max_cells: float = 4 * 10**9
     _max_smaller_side = float("inf")
+    _keeps_shape = False  # If so, the next step's limits apply to this one's input.
 
     def __sklearn_is_fitted__(self) -> bool:
         return "format_version_" in vars(self)
@@ -80,13 +81,25 @@ class OmicsEstimator(PlainState, BaseEstimator):
                 "before using it."
             )
 
-    def _check_size(self, X: Any) -> None:
+    def _check_size(self, shape: tuple[int, ...]) -> None:
         """Refuse a table that the method could not hold or finish, before any copy."""
-        check_size(self, getattr(X, "shape", ()))
+        if len(shape) != 2:
+            return
+        if min(shape) > self._max_smaller_side:
+            limit = f"{self._max_smaller_side:,} samples, or as many features"
+        elif shape[0] * shape[1] > self._max_cells:
+            limit = f"{self._max_cells:,} values"
+        else:
+            return
+        raise ValueError(
+            f"{type(self).__name__} takes up to {limit}; X has {shape[0]:,} x "
+            f"{shape[1]:,}. Keep the most variable features of each block, with "
+            "SelectFeatures(variance_score, k=..., block=...)."
+        )
 
     def _read_training(self, X: Any, y: Any = None, *, min_samples: int = 2) -> Table:
         """Check the training table, and record its columns."""
-        self._check_size(X)
+        self._check_size(getattr(X, "shape", ()))
         table = as_table(X, min_samples=min_samples, min_features=self._min_features)
         check_same_order(X, y)
         self.n_features_in_ = table.shape[1]
@@ -166,20 +179,3 @@ def _as_table_despite_extras(X: Any, names: NDArray | None) -> Table:
         if not is_known.any():
             raise
     return as_table(X.loc[:, is_known])
-
-
-def check_size(estimator: Any, shape: tuple[int, ...]) -> None:
-    """Refuse a table of a shape that one of our estimators could not hold or finish."""
-    if not isinstance(estimator, OmicsEstimator) or len(shape) != 2:
-        return
-    if min(shape) > estimator._max_smaller_side:
-        limit = f"{estimator._max_smaller_side:,} samples, or as many features"
-    elif shape[0] * shape[1] > estimator._max_cells:
-        limit = f"{estimator._max_cells:,} values"
-    else:
-        return
-    raise ValueError(
-        f"{type(estimator).__name__} takes up to {limit}; X has {shape[0]:,} x "
-        f"{shape[1]:,}. Keep the most variable features of each block, with "
-        "SelectFeatures(variance_score, k=..., block=...)."
-    )

@@ -63,6 +63,16 @@ def takes_tables(model: Any) -> bool:
     )
 
 
+def check_size(model: Any, shape: tuple[int, ...]) -> None:
+    """Refuse a table that is too large for a step which would get all of it."""
+    for step in flat_steps(model):
+        if not isinstance(step, OmicsEstimator):
+            return
+        step._check_size(shape)
+        if not step._keeps_shape:
+            return
+
+
 def last_step(model: Any, X: Any = None) -> tuple[Any, Any]:
     """Return the final estimator, and `X` as it reaches it."""
     *transformers, final = flat_steps(model)

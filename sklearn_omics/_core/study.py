@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal
 
@@ -22,15 +21,15 @@ from sklearn_omics._core.evaluating import evaluating
 from sklearn_omics._core.folds import EventStratifiedKFold, Split, stratum_codes
 from sklearn_omics._core.ids import has_ids, sample_labels
 from sklearn_omics._core.messages import preview
-from sklearn_omics._core.models import takes_tables
+from sklearn_omics._core.models import check_size, takes_tables
 from sklearn_omics._core.outcome import as_outcome
 from sklearn_omics._core.patients import first_rows, has_repeats, patient_codes
-from sklearn_omics._core.table import Table, as_table, consolidated
+from sklearn_omics._core.table import Table, as_pandas, as_table, consolidated
 
 
 @dataclass(frozen=True)
 class Study:
-    """Samples and what is known of them, matched once and quick to slice.
+    """Samples and what is known of them, matched once.
 
     `y` is a structured array or an array of class labels, without ids. `patient` comes
     from the ids alone, and `group` merges it with the caller's groups, if any.
@@ -43,11 +42,14 @@ class Study:
     group: NDArray
     has_groups: bool = False
     stratum: NDArray | None = None
+    table: Table | None = None  # `X` as our own steps read it, once it is converted
 
     @classmethod
     def of(cls, X: Any, y: Any, groups: Any = None, strata: Any = None) -> Study:
         """Check and match the inputs of an evaluation."""
-        X = consolidated(X)
+        X = as_pandas(X)
+        if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2:
+            X = consolidated(X)
         kind = outcome_kind(y, X)
         if kind == "survival":
             outcomes = as_outcome(y, X).to_structured()
@@ -73,15 +75,22 @@ class Study:
         """Mark the samples whose outcome is not that of their patient's first."""
         return self.y != self.y[first_rows(self.group)][self.group]
 
+    def ready_for(self, models: Collection[Any], splits: list[Split]) -> Study:
+        """Check the models' limits, and convert the table once for all their folds."""
+        n_training = max(len(train) for train, _ in splits)
+        for model in models:
+            check_size(model, (n_training, self.X.shape[1]))
+        is_frame = isinstance(self.X, pd.DataFrame)
+        are_ours = [is_frame and takes_tables(model) for model in models]
+        X = self.X if all(are_ours) else consolidated(self.X)
+        table = replace(as_table(X), in_transit=True) if any(are_ours) else None
+        return replace(self, X=X, table=table)
+
     def as_read_by(self, model: Any) -> Study:
         """Spare a model of our own steps the conversion of each fold's DataFrame."""
-        if isinstance(self.X, pd.DataFrame) and takes_tables(model):
-            return replace(self, X=self._table)
+        if self.table is not None and takes_tables(model):
+            return replace(self, X=self.table)
         return self
-
-    @cached_property
-    def _table(self) -> Table:
-        return replace(as_table(self.X), in_transit=True)
 
     def take(self, rows: NDArray) -> Study:
         """Return the study of some samples."""
@@ -92,6 +101,7 @@ class Study:
             patient=pd.factorize(self.patient[rows])[0],
             group=pd.factorize(self.group[rows])[0],
             stratum=None if self.stratum is None else self.stratum[rows],
+            table=None,
         )
 
     def splits(

@@ -111,7 +111,12 @@ class Table:
     def copy(self) -> Table:
         """Return the table in memory of its own, which a caller may be given."""
         is_private = not self.borrowed and self.values.base is None
-        if is_private or self.in_transit:
+        # A memory-mapped file cannot be written to. A mere read-only view can, since
+        # scikit-learn lifts the flag for a step with copy=False.
+        base = self.values.base
+        owner = base if isinstance(base, np.ndarray) else self.values
+        is_protected = self.columns is None and not owner.flags.writeable
+        if is_private or is_protected or self.in_transit:
             return self
         return replace(self, values=self.values.copy(order="K"), borrowed=False)
 

@@ -84,7 +84,7 @@ class BaseDecomposition(TransformerMixin, TableDecomposition):
         ndarray of shape (n_samples, n_components)
             The same as ``fit(X).transform(X)``.
         """
-        self._check_size(X)
+        self._check_size(getattr(X, "shape", ()))
         table = as_table(X)
         return self.fit(table, y, **fit_params)._output(table)
 

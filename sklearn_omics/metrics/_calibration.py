@@ -160,6 +160,7 @@ def _held_out_predictions(
     calibrator: Any, model: Any, study: Study, cv: Any, n_jobs: int | None
 ) -> tuple[NDArray, NDArray]:
     splits = study.splits(cv, cover=True)
+    study = study.ready_for([model], splits).as_read_by(model)
     folds = parallel_map(
         partial(_predict_fold, calibrator, model, study),
         list(enumerate(splits)),

@@ -75,7 +75,7 @@ def leave_one_out_clustering(
     check_option(use, "use", ("transform", "denoise", "members"))
     if use != "transform" and transformer is None:
         raise ValueError(f"use='{use}' needs a transformer, such as EnsembleICA().")
-    study = study_of_classes(X, y)
+    study = study_of_classes(transformer, X, y)
     distances = None
     if transformer is None and as_table(study.X).complete:
         # Without gaps to fill, no distance depends on which sample is dropped.

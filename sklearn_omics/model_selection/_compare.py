@@ -112,6 +112,7 @@ def compare_models(
     judge.check_times()
     splits = study.splits(cv, n_repeats=5)
     _require_comparable_folds(study, judge, splits)
+    study = study.ready_for(models.values(), splits)
     scores = parallel_map(
         partial(_score_fold, models, study, judge),
         list(enumerate(splits)),
@@ -193,13 +194,12 @@ def _score_fold(
 ) -> NDArray:
     """Return models x metrics, with NaN where the fold cannot say."""
     number, (train, test) = split
-    held_out = study.take(test)
+    y = study.y[test]
+    strata = None if study.stratum is None else study.stratum[test]
     scores = []
     for name, model in models.items():
         with study.naming_fold(number, test, name):
             fitted = Fold.of(model, study, train, test).fit()
             prediction = judge.predict(fitted.model, fitted.held_out)
-        scores.append(
-            judge.measure(held_out.y, prediction, held_out.stratum, is_fold=True)
-        )
+        scores.append(judge.measure(y, prediction, strata, is_fold=True))
     return np.array(scores)

@@ -133,10 +133,11 @@ def permutation_test_risk(
     if metric is concordance_index and study.stratum is not None:
         metric = partial(concordance_index, strata=study.stratum)
     run = partial(parallel_map, n_jobs=n_jobs, label="Permutations", verbose=verbose)
-    evaluation = _Evaluation(estimator, study, cv, metric)
     seeds = draw_seeds(random_state, n_permutations)
 
     splits = study.splits(cv, cover=True)
+    study = study.ready_for([estimator], splits)
+    evaluation = _Evaluation(estimator, study, cv, metric)
     shuffler = _shuffler_for_fixed_folds(study, cv, splits)
     if shuffler is None:
         outcomes = [study.y, *map(Shuffler.of(study).shuffle, seeds)]

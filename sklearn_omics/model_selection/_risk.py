@@ -96,6 +96,7 @@ def cross_val_risk(
     study = Study.of(X, y, groups, strata)
     judge = judge_of(study)
     splits = rebalanced(study, study.splits(cv, cover=True))
+    study = study.ready_for([estimator], splits)
     folds = parallel_map(
         partial(score_split, estimator, study, judge),
         list(enumerate(splits)),

@@ -15,12 +15,12 @@ from sklearn_omics._core.classes import as_classes
 from sklearn_omics._core.correlation import rank_rows
 from sklearn_omics._core.linalg import column_moments, reciprocal
 from sklearn_omics._core.messages import check_count, check_option
-from sklearn_omics._core.models import last_step
+from sklearn_omics._core.models import check_size, last_step
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.patients import has_repeats
 from sklearn_omics._core.stats import permutation_p_values
 from sklearn_omics._core.study import Study
-from sklearn_omics._core.table import as_table
+from sklearn_omics._core.table import as_table, consolidated
 from sklearn_omics.model_selection._permutation import PermutationTest
 from sklearn_omics.model_selection._shuffling import Shuffler
 
@@ -80,7 +80,7 @@ def permutation_test_components(
     """
     check_option(permute, "permute", ("labels", "genes"))
     check_count(n_permutations, "n_permutations")
-    study = study_of_classes(X, y)
+    study = study_of_classes(estimator, X, y)
     scores = np.asarray(clone(estimator).fit_transform(study.X))
     seeds = draw_seeds(random_state, n_permutations)
     if permute == "labels" or not scores.size:
@@ -102,9 +102,10 @@ def permutation_test_components(
     return PermutationTest(best, null, float(permutation_p_values(best, null)))
 
 
-def study_of_classes(X: Any, y: Any) -> Study:
+def study_of_classes(estimator: Any, X: Any, y: Any) -> Study:
     """Match class labels to the samples, and turn them into codes from zero."""
     study = Study.of(X, y)
+    check_size(estimator, study.X.shape)
     if study.kind != "classes":
         raise ValueError(
             "y must hold one class label a sample, not a survival outcome."
@@ -116,7 +117,7 @@ def study_of_classes(X: Any, y: Any) -> Study:
             "Each class needs two samples or more, but "
             f"'{classes.names[sizes.argmin()]}' has one. Merge it, or drop it."
         )
-    return replace(study, y=classes.codes)
+    return replace(study, X=consolidated(study.X), y=classes.codes)
 
 
 def kruskal_wallis(scores: NDArray, classes: NDArray) -> NDArray:

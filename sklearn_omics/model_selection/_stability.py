@@ -14,6 +14,7 @@ from sklearn_omics._core.components import FittedComponents
 from sklearn_omics._core.ids import check_same_order
 from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics._core.messages import check_count, check_number, check_option
+from sklearn_omics._core.models import check_size
 from sklearn_omics._core.parallel import draw_seeds, parallel_map
 from sklearn_omics._core.patients import patient_codes
 from sklearn_omics._core.study import take_rows
@@ -90,6 +91,7 @@ def component_stability(
     check_number(fraction, "fraction", 0, 1, closed=False)
     check_number(threshold, "threshold", 0, 1)
     check_count(n_repeats, "n_repeats")
+    check_size(estimator, np.shape(X))
     X = consolidated(X)
     check_same_order(X, y)
     y = y if y is None or isinstance(y, pd.DataFrame) else np.asarray(y)

@@ -85,6 +85,8 @@ class CohortAligner(
     0  1.5  4.0
     """
 
+    _keeps_shape = True
+
     def __init__(
         self,
         standardize: str = "training",

@@ -13,10 +13,10 @@ from sklearn.base import TransformerMixin, clone
 from sklearn_omics._core.blocks import select_columns, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.covariate_checks import refuse_rescaled
-from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit, check_size
+from sklearn_omics._core.estimator import OmicsEstimator, atomic_fit
 from sklearn_omics._core.linear import columns_of_form, fold, form_of_covariates
 from sklearn_omics._core.messages import check_option
-from sklearn_omics._core.models import flat_steps, takes_tables
+from sklearn_omics._core.models import check_size, flat_steps, takes_tables
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics.base import (
     BranchesMixin,
@@ -120,10 +120,6 @@ class WithCovariates(
         DataFrame or ndarray of shape (n_samples, n_features_out)
             The transformer's output, then the covariates.
         """
-        for step in flat_steps(self.transformer)[:1]:
-            check_size(
-                step, np.shape(X) if isinstance(X, np.ndarray | pd.DataFrame) else ()
-            )
         table = self._read_training(X, y)
         self.passed_columns_ = select_columns(self.passthrough, table, "passthrough")
         declared = select_columns(self.covariates, table, "covariates")
@@ -239,6 +235,10 @@ class WithCovariates(
             .plus(covariates.placed(self.covariate_columns_, width))
             .plus(passed.placed(self.passed_columns_, width))
         )
+
+    def _check_size(self, shape: tuple[int, ...]) -> None:
+        super()._check_size(shape)
+        check_size(self.transformer, shape)
 
     def _split(self, table: Table) -> tuple[Table, Table]:
         others = table.named() if self.transformer is None else table
