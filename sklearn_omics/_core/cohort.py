@@ -15,6 +15,7 @@ from sklearn_omics._core.linalg import Moments, chunks, column_moments, reciproc
 from sklearn_omics._core.messages import check_number, check_option, preview, warn
 from sklearn_omics._core.names import same_names
 from sklearn_omics._core.probing import is_probing
+from sklearn_omics._core.stats import median
 from sklearn_omics._core.table import Table
 
 MIN_COHORT_SIZE = 20
@@ -228,13 +229,13 @@ def _check_cohort(scores: NDArray, where: str, *, check_spread: bool) -> None:
     usable = moments.observed * len(scores) > MIN_COHORT_SIZE - 0.5
     if np.count_nonzero(usable) < _MIN_FEATURES:
         return
-    shift = np.median(np.abs(moments.mean[usable]))
+    shift = median(np.abs(moments.mean[usable]))
     # Calls and mutations are mostly one value; their spread is chance in a small fold.
     head = np.sort(scores[:MIN_COHORT_SIZE], axis=0)
     graded = usable & ((head[1:] == head[:-1]).mean(axis=0) < 0.5)
     ratio = 1.0
     if check_spread and np.count_nonzero(graded) >= _MIN_FEATURES:
-        ratio = float(np.median(moments.std[graded]))
+        ratio = median(moments.std[graded])
     if shift > _MAX_SHIFT or not 1 / _MAX_SPREAD_RATIO <= ratio <= _MAX_SPREAD_RATIO:
         raise ValueError(
             f"This cohort is on another scale than the training one: its median "

@@ -20,6 +20,7 @@ from sklearn_omics._core.levels import level_key
 from sklearn_omics._core.messages import preview, warn
 from sklearn_omics._core.probing import is_probing
 from sklearn_omics._core.saving import saved_as
+from sklearn_omics._core.stats import median
 from sklearn_omics._core.table import Table
 
 _MAX_CODES = 10  # A column with more distinct values is a measurement.
@@ -105,11 +106,11 @@ def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
     if is_probing() or not len(sizes):
         return
     # Ratios mean little for signed values, or for those that span magnitudes.
-    ratio = float(np.median(sizes)) / mean if std < _MODERATE * mean else 1.0
+    ratio = median(sizes) / mean if std < _MODERATE * mean else 1.0
     is_narrow = std < _NARROW * mean
     several = len(values) >= _MIN_MEDIAN
     gross = 50 if several else 100
-    shifted = several and abs(np.median(values) - mean) > _FAR_SDS * std
+    shifted = several and abs(median(values) - mean) > _FAR_SDS * std
     far = shifted or (is_narrow and not 1 / gross < ratio < gross)
     # A unit multiplies the level and the spread alike. Children's ages do not.
     multiplied = (
@@ -122,7 +123,7 @@ def check_units(name: str, values: NDArray, mean: float, std: float) -> None:
             _warn_of_stray_value(name, values, mean, std)
         return
     detail = (
-        f"it is about {np.median(values):.4g} here, and was {mean:.4g} (SD {std:.3g}). "
+        f"it is about {median(values):.4g} here, and was {mean:.4g} (SD {std:.3g}). "
         "Covariates are never rescaled, so convert it to the unit of training."
     )
     # The lowest patients of one cohort also look divided.
@@ -256,7 +257,8 @@ def _moments(values: NDArray) -> tuple[float, float, float]:
     mean = float(values.mean())
     centered = values - mean
     std = float(np.sqrt(centered @ centered / len(values)))
-    skewness = float(np.mean((centered / std) ** 3)) if std else 0.0
+    scores = centered / (std or 1)
+    skewness = float(np.square(scores) @ scores) / len(values)
     return mean, std, skewness
 
 

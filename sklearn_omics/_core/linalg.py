@@ -204,8 +204,10 @@ class Standardized:
     def squared_norms(self, axis: int) -> NDArray:
         """Sum the squares along an axis."""
         norms = np.zeros(self.shape[1 - axis])
+        summation = "ij,ij->i" if axis else "ij,ij->j"
         for where in self._pieces():
-            norms[where[1 - axis]] += np.square(self.dense(*where)).sum(axis=axis)
+            piece = self.dense(*where)
+            norms[where[1 - axis]] += np.einsum(summation, piece, piece)
         return norms
 
     def _pieces(self) -> Iterator[tuple[slice, slice]]:

@@ -18,6 +18,7 @@ from sklearn_omics._core.ids import (
     sample_labels,
 )
 from sklearn_omics._core.messages import preview
+from sklearn_omics._core.stats import quantiles
 from sklearn_omics._core.survival_array import SurvivalArray
 from sklearn_omics._core.table import as_pandas
 
@@ -115,8 +116,8 @@ def check_same_time_scale(time: NDArray, training_time: NDArray) -> None:
     """
     if len(time) < 10:
         return
-    new = np.quantile(time, [0.5, 1])
-    known = np.quantile(training_time, [0.5, 1])
+    new = quantiles(time, [0.5, 1])
+    known = quantiles(training_time, [0.5, 1])
     if (new > 8 * known).all() or (8 * new < known).all():
         raise ValueError(
             f"Follow-up is on another scale than in training: its median is "

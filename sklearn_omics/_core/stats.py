@@ -1,4 +1,4 @@
-"""P-values and medians."""
+"""P-values, quantiles and medians."""
 
 from __future__ import annotations
 
@@ -25,6 +25,17 @@ def permutation_p_values(observed: ArrayLike, null: NDArray) -> NDArray:
     observed = np.asarray(observed, dtype=np.float64)
     n_reached = np.count_nonzero(null >= observed - 1e-12 * np.abs(observed), axis=0)
     return np.where(np.isnan(observed), np.nan, (1 + n_reached) / (1 + len(null)))
+
+
+def quantiles(values: NDArray, shares: ArrayLike) -> NDArray:
+    """Return what ``np.quantile`` does, which alone takes a fifth of a small fit."""
+    ranks = np.arange(len(values))
+    return np.interp(np.multiply(shares, ranks[-1]), ranks, np.sort(values))
+
+
+def median(values: NDArray) -> float:
+    """Return the median of a complete vector, several times quicker than numpy's."""
+    return float(quantiles(values, 0.5))
 
 
 def row_medians(values: NDArray) -> NDArray:

@@ -20,6 +20,7 @@ from sklearn_omics._core.messages import check_number, preview, warn
 from sklearn_omics._core.outcome import as_horizons, as_outcome, check_same_time_scale
 from sklearn_omics._core.ridge.cases import patients_of
 from sklearn_omics._core.risk_sets import RiskSets
+from sklearn_omics._core.stats import quantiles
 from sklearn_omics._core.table import Levels, Table
 from sklearn_omics._core.weights import sample_weights
 from sklearn_omics.survival._cox import _tables
@@ -27,7 +28,6 @@ from sklearn_omics.survival._cox._baseline import (
     Baseline,
     CensoringCurve,
     hazard_ratios,
-    quantiles,
 )
 from sklearn_omics.survival._cox._inference import CoxTests, assess
 from sklearn_omics.survival._cox._sample import Sample

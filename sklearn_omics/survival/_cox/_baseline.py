@@ -126,9 +126,3 @@ class CensoringCurve(NamedTuple):
     def at(self, times: NDArray) -> NDArray:
         """Return the chance of being followed past each time."""
         return np.append(1, self.followed)[self.times.searchsorted(times, "right")]
-
-
-def quantiles(values: NDArray, shares: NDArray) -> NDArray:
-    """Return what ``np.quantile`` does, which alone takes a fifth of a small fit."""
-    ranks = np.arange(len(values))
-    return np.interp(shares * ranks[-1], ranks, np.sort(values))
