@@ -17,7 +17,7 @@ from sklearn_omics._core.blocks import (
 )
 from sklearn_omics._core.covariates import covariate_columns
 from sklearn_omics._core.gene_names import GeneMatcher
-from sklearn_omics._core.linalg import Standardized, chunks, column_moments, reciprocal
+from sklearn_omics._core.linalg import as_slice, chunks, reciprocal
 from sklearn_omics._core.messages import check_count, check_number, preview
 from sklearn_omics._core.patients import has_repeats, mean_by_patient, patient_codes
 from sklearn_omics._core.table import Table
@@ -82,9 +82,10 @@ class SelectCisCorrelated(Selector):
             check_number(self.min_correlation, "min_correlation", -1, 1)
         first, second = self._two_blocks(table).values()
         pairs = _pair_genes(table, first, second)
-        table.take(pairs.ravel()).require_numeric("SelectCisCorrelated")
+        paired_text = pairs[~table.is_numeric[pairs]]
+        table.take(paired_text).require_numeric("SelectCisCorrelated")
         correlations, n_patients = _correlate_pairs(table, pairs)
-        genes = bare_names(table.names)[pairs[0]]
+        genes = _index(bare_names(table.names)[pairs[0]])
         self.correlations_ = pd.Series(correlations, genes, name="correlation")
         if np.isnan(correlations).all():
             raise ValueError(
@@ -128,11 +129,15 @@ class SelectCisCorrelated(Selector):
         return blocks
 
 
+def _index(names: NDArray) -> pd.Index:
+    return pd.Index(names, dtype=object)  # pandas' own type for text is a slow copy.
+
+
 def _sharing_names(blocks: Blocks, names: NDArray) -> Blocks:
     """Keep the blocks that have a feature name in common with another."""
     columns = np.concatenate(list(blocks.values()))
     is_shared = np.zeros(len(names), dtype=bool)
-    is_shared[columns] = pd.Index(names[columns]).duplicated(keep=False)
+    is_shared[columns] = _index(names[columns]).duplicated(keep=False)
     return {
         name: positions
         for name, positions in blocks.items()
@@ -145,7 +150,7 @@ def _pair_genes(table: Table, first: NDArray, second: NDArray) -> NDArray:
     if table.columns is None and len(first) == len(second):
         return np.array([first, second])  # An array's blocks pair by position.
     names = bare_names(table.names)
-    twins = pd.Index(names[second]).get_indexer(names[first])
+    twins = _index(names[second]).get_indexer(_index(names[first]))
     # The matcher knows other spellings, and is slower, so it gets what is left.
     unpaired = np.flatnonzero(twins < 0)
     if len(unpaired):
@@ -171,22 +176,26 @@ def _correlate_pairs(table: Table, pairs: NDArray) -> tuple[NDArray, NDArray]:
     correlations = np.empty(pairs.shape[1])
     counts = np.empty(pairs.shape[1])
     for genes in chunks(pairs.shape[1], len(values)):
-        first = values[:, pairs[0, genes]]
-        second = values[:, pairs[1, genes]]
-        missing = np.isnan(first + second)
-        first = _standardize(first, missing)
-        second = _standardize(second, missing)
-        counts[genes] = len(values) - missing.sum(axis=0)
-        usable = (counts[genes] >= _MIN_PAIRS) & first.any(axis=0) & second.any(axis=0)
+        first = values[:, as_slice(pairs[0, genes])].astype(np.float64)
+        second = values[:, as_slice(pairs[1, genes])].astype(np.float64)
+        missing = np.isnan(first) | np.isnan(second)
+        counts[genes] = len(values) - np.count_nonzero(missing, axis=0)
+        lengths = _center(first, missing, counts[genes])
+        lengths *= _center(second, missing, counts[genes])
+        usable = (counts[genes] >= _MIN_PAIRS) & (lengths > 0)
         products = np.einsum("ij,ij->j", first, second)
-        correlations[genes] = products / np.where(usable, counts[genes], np.nan)
+        correlations[genes] = products / np.where(usable, lengths, np.nan)
     return correlations, counts
 
 
-def _standardize(values: NDArray, missing: NDArray) -> NDArray:
-    values = np.where(missing, np.nan, values)
-    moments = column_moments(values)
-    return Standardized(values, moments.mean, reciprocal(moments.std)).dense()
+def _center(values: NDArray, missing: NDArray, counts: NDArray) -> NDArray:
+    """Centre columns in place, with zero in the gaps; return their lengths."""
+    np.copyto(values, 0, where=missing)
+    mean = values.sum(axis=0) * reciprocal(counts)
+    values -= mean
+    np.copyto(values, 0, where=missing)
+    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+    return np.where(lengths > 1e-13 * np.abs(mean) * np.sqrt(counts), lengths, 0)
 
 
 def _discount_scarce_genes(correlations: NDArray, n_patients: NDArray) -> NDArray:

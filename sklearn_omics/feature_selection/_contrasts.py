@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,6 @@ from sklearn_omics._core.table import Table, as_table
 FIRST_STAGE_RATE = 0.05
 # More prefixes than this are part of the features' own names, as in TP53:R175H.
 MAX_BLOCKS = 20
-_CELLS_PER_BATCH = 2**19
 # No two classes are a millionfold apart in many genes, so these are no logarithms.
 _MAX_LOG_DIFFERENCE = 20
 _MAX_SHARE_BEYOND = 0.1
@@ -111,17 +110,10 @@ def as_scores(result: pd.DataFrame) -> tuple[NDArray, NDArray]:
     return statistics.max(axis=0), np.minimum(n_contrasts * p_values.min(axis=0), 1)
 
 
-def kinds_of_measurement(table: Table) -> list[NDArray]:
+def kinds_of_measurement(names: NDArray) -> list[NDArray]:
     """Return the columns of each block, or else all columns together."""
-    blocks = list(covering_blocks(table).values())
-    return blocks if len(blocks) <= MAX_BLOCKS else [np.arange(table.shape[1])]
-
-
-def batches(n_shuffles: int, n_features: int) -> Iterator[slice]:
-    """Cut the shuffles into runs whose statistics take a few megabytes."""
-    step = max(_CELLS_PER_BATCH // n_features, 4)
-    for start in range(0, n_shuffles, step):
-        yield slice(start, start + step)
+    blocks = list(covering_blocks(Table.header(names)).values())
+    return blocks if len(blocks) <= MAX_BLOCKS else [np.arange(len(names))]
 
 
 def with_slack(statistics: NDArray) -> NDArray:

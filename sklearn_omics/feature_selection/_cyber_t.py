@@ -15,11 +15,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.special import stdtr, stdtrit
 
-from sklearn_omics._core.linalg import Standardized, as_slice, chunks, column_moments
+from sklearn_omics._core.linalg import (
+    Moments,
+    Standardized,
+    as_slice,
+    chunks,
+    column_moments,
+)
 from sklearn_omics._core.messages import check_count, check_number
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.saving import saved_under
@@ -29,11 +35,13 @@ from sklearn_omics.feature_selection._contrasts import (
     FIRST_STAGE_RATE,
     Contrast,
     as_scores,
-    batches,
     compare_classes,
     count_reaching,
     kinds_of_measurement,
 )
+
+# One pass over the table serves so many shuffles, whose sums are held meanwhile.
+_SPLITS_PER_PASS = 25
 
 
 @saved_under("sklearn_omics.feature_selection")
@@ -146,11 +154,10 @@ def _test(
         return columns
 
     shuffles = contrast.shuffles(n_permutations, rng)
-    regularised_t = _RegularisedT(table.take(tested), window, confidence)
-    statistic[tested] = regularised_t(contrast.member[None])[0]
-    null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
-    for batch in batches(*null.shape):
-        null[batch] = np.abs(np.nan_to_num(regularised_t(shuffles[batch]), copy=False))
+    regularised_t = _RegularisedT(table, tested, window, confidence)
+    [statistic[tested]] = regularised_t(contrast.member[None], np.float64)
+    null = regularised_t(shuffles, np.float32)
+    np.fmax(np.abs(null, out=null), 0, out=null)  # fmax makes zero of NaN
     degrees = counts + 2 * confidence - 4
     for block in regularised_t.blocks:
         genes = tested[block]
@@ -172,8 +179,13 @@ def _differences(contrast: Contrast) -> tuple[NDArray, NDArray, NDArray]:
     """Return each gene's difference of means, its count, and whether it has a test."""
     table = contrast.table
     member = contrast.member
-    inside = column_moments(table.values[member], complete=table.complete)
-    outside = column_moments(table.values[~member], complete=table.complete)
+    moments = np.empty((2, 3, table.shape[1]))
+    for genes in chunks(*table.shape[::-1]):
+        values = table.values[:, genes]
+        moments[0, :, genes] = column_moments(values[member], complete=table.complete)
+        moments[1, :, genes] = column_moments(values[~member], complete=table.complete)
+    inside = Moments(*moments[0])
+    outside = Moments(*moments[1])
     n_inside = np.round(inside.observed * member.sum())
     n_outside = np.round(outside.observed * (~member).sum())
     n_fewer = np.minimum(n_inside, n_outside)
@@ -210,64 +222,89 @@ def _exceeds_student(sorted_null: NDArray, degrees: float) -> bool:
 
 
 class _RegularisedT:
-    """Cyber-T's statistic, for many splits of the samples at once."""
+    """Cyber-T's statistic of some genes, for many splits of the samples at once."""
 
-    def __init__(self, table: Table, window: int, confidence: float) -> None:
-        self.table = table
-        self.window = window
+    def __init__(
+        self, table: Table, genes: NDArray, window: int, confidence: float
+    ) -> None:
+        self.genes = genes
         self.confidence = confidence
-        self.mean = column_moments(table.values, complete=table.complete).mean
+        mean = column_moments(table.values, complete=table.complete).mean
         ones = np.ones(table.shape[1])
-        self.centred = Standardized(table.values, self.mean, ones, None, table.complete)
-        self.blocks = kinds_of_measurement(table)
+        self.centred = Standardized(table.values, mean, ones, None, table.complete)
+        self.mean = mean[genes]
+        self.blocks = kinds_of_measurement(table.names[genes])
+        self.running_mean = partial(uniform_filter1d, size=window, mode="constant")
+        # The window is cut short at both ends of a block.
+        self.coverage = [self.running_mean(ones[block]) for block in self.blocks]
         self.totals = self._sums(np.ones((1, table.shape[0])))
 
-    def __call__(self, members: NDArray) -> NDArray:
-        inside = self._sums(members.astype(np.float64))
+    def __call__(self, members: NDArray, dtype: DTypeLike) -> NDArray:
+        statistics = np.empty((len(members), len(self.genes)), dtype)
+        for batch in chunks(*statistics.shape, _SPLITS_PER_PASS):
+            sums = self._sums(members[batch].astype(np.float64))
+            # A dozen arrays of this size are alive at once, and should fit the cache.
+            for rows in chunks(len(sums[0]), 8 * len(self.genes), 1):
+                statistics[batch][rows] = self._compare([each[rows] for each in sums])
+        return statistics
+
+    def _compare(self, inside: list[NDArray]) -> NDArray:
         outside = [
             total - found for total, found in zip(self.totals, inside, strict=True)
         ]
         n_inside = inside[0]
         n_outside = outside[0]
         with np.errstate(divide="ignore", invalid="ignore"):
-            inside_mean, inside_squares = self._regularise(*inside)
+            difference, squares = self._regularise(*inside)
             outside_mean, outside_squares = self._regularise(*outside)
+            difference -= outside_mean
+            squares += outside_squares
             weight = (1 / n_inside + 1 / n_outside) / (n_inside + n_outside - 2)
-            error = np.sqrt((inside_squares + outside_squares) * weight)
-            statistic = (inside_mean - outside_mean) / error
-        has_test = (np.minimum(n_inside, n_outside) > 1) & (error > 0)
-        return np.where(has_test, statistic, np.nan)
+            squares *= np.where(np.minimum(n_inside, n_outside) > 1, weight, np.nan)
+            difference /= np.sqrt(squares)
+        difference[squares <= 0] = np.nan
+        return difference
 
     def _sums(self, members: NDArray) -> list[NDArray]:
         """Return the count, sum and sum of squares of the members' centred values."""
-        shape = len(members), self.table.shape[1]
+        shape = len(members), len(self.genes)
         sums = np.empty(shape)
         squares = np.empty(shape)
-        complete = self.table.complete
+        complete = self.centred.complete
         counts = members.sum(axis=1, keepdims=True) if complete else np.empty(shape)
-        for genes in chunks(*self.table.shape[::-1]):
-            centred = self.centred.dense(columns=genes)
-            sums[:, genes] = members @ centred
-            squares[:, genes] = members @ np.square(centred, out=centred)
+        for run in chunks(len(self.genes), members.shape[1]):
+            piece = self.centred.take(self.genes[run])
+            centred = piece.dense()
+            np.matmul(members, centred, out=sums[:, run])
+            np.matmul(members, np.square(centred, out=centred), out=squares[:, run])
             if not complete:
-                counts[:, genes] = members @ ~np.isnan(self.table.values[:, genes])
+                counts[:, run] = members @ ~np.isnan(piece.values)
         return [counts, sums, squares]
 
     def _regularise(
         self, counts: NDArray, sums: NDArray, squares: NDArray
     ) -> tuple[NDArray, NDArray]:
         """Return a side's centred means, and its regularised variances times n - 1."""
-        means = sums / np.maximum(counts, 1)
+        means = sums * (1 / np.maximum(counts, 1))
         within = np.maximum(squares - sums * means, 0)
-        sds = np.sqrt(within / np.maximum(counts - 1, 1))
+        sds = np.sqrt(within * (1 / np.maximum(counts - 1, 1)))
         background = np.empty_like(sds)
-        running_mean = partial(uniform_filter1d, size=self.window, mode="constant")
         levels = means + self.mean
-        for genes in self.blocks:
-            # The window is cut short at both ends of the genes.
-            window_share = running_mean(np.ones(len(genes)))
-            for row, order in enumerate(genes[levels[:, genes].argsort(axis=1)]):
-                background[row][order] = running_mean(sds[row][order]) / window_share
+        row_starts = np.arange(0, sds.size, sds.shape[1])[:, None]
+        for genes, coverage in zip(self.blocks, self.coverage, strict=True):
+            cells = genes[_order(levels[:, as_slice(genes)])] + row_starts
+            background.ravel()[cells] = self.running_mean(sds.take(cells)) / coverage
         within += self.confidence * np.square(background)
         within *= (counts - 1) / (self.confidence + counts - 2)
         return means, within
+
+
+def _order(rows: NDArray) -> NDArray:
+    """Do as a stable argsort of each row, to nine digits, in the time of a sort."""
+    # Positive floats sort as their bits do, and the last bits can carry the position.
+    keys = (rows - rows.min()).view(np.int64)
+    mask = 2 ** rows.shape[1].bit_length() - 1
+    keys &= ~mask
+    keys |= np.arange(rows.shape[1])
+    keys.sort(axis=1)
+    return keys & mask

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.linalg import Standardized, column_moments
+from sklearn_omics._core.linalg import Standardized, as_slice, chunks, column_moments
 from sklearn_omics._core.messages import check_count, check_number, check_option
 from sklearn_omics._core.parallel import make_rng
 from sklearn_omics._core.saving import saved_under
@@ -19,7 +19,6 @@ from sklearn_omics.feature_selection._contrasts import (
     FIRST_STAGE_RATE,
     Contrast,
     as_scores,
-    batches,
     compare_classes,
     count_reaching,
     kinds_of_measurement,
@@ -154,20 +153,24 @@ def _test(
 ) -> dict[str, Any]:
     """Return one contrast's columns, and the share of genes that a shuffle calls."""
     pooled_t = _PooledT(contrast.table)
-    [difference], [error] = pooled_t(contrast.member[None])
+    n_samples, n_features = contrast.table.shape
+    difference, error = np.empty((2, n_features))
+    for run in chunks(n_features, n_samples):
+        genes = np.arange(run.start, run.stop)
+        difference[run], error[run] = pooled_t(contrast.member[None], genes)
     tested = np.flatnonzero(~np.isnan(error))
     constant = _choose_s0(s0, difference[tested], error[tested])
     statistic = difference / (error + constant)
 
     shuffles = contrast.shuffles(n_permutations, rng)
     null = np.empty((len(shuffles), len(tested)), dtype=np.float32)
-    for batch in batches(len(shuffles), len(error)):
-        differences, errors = pooled_t(shuffles[batch])
-        null[batch] = (differences / (errors + constant))[:, tested]
-    np.nan_to_num(null, copy=False)
+    for run in chunks(len(tested), 2 * max(shuffles.shape), 128):
+        differences, errors = pooled_t(shuffles, tested[run])
+        null[:, run] = differences / (errors + constant)
+    np.copyto(null, 0, where=np.isnan(null))
 
     observed = statistic[tested]
-    _equalise_blocks(observed, null, contrast.table.take(tested))
+    _equalise_blocks(observed, null, contrast.table.names[tested])
     order = observed.argsort()  # Searches are quicker in order.
     observed = observed[order]
     tested = tested[order]
@@ -193,16 +196,16 @@ def _test(
     }
 
 
-def _equalise_blocks(observed: NDArray, null: NDArray, table: Table) -> None:
+def _equalise_blocks(observed: NDArray, null: NDArray, names: NDArray) -> None:
     """Divide each block's statistics by their spread over the shuffles, in place.
 
     The constant shrinks the statistics of a block in small units, such as methylation.
     Pooled with those, every gene would look changed.
     """
-    blocks = kinds_of_measurement(table)
+    blocks = kinds_of_measurement(names)
     if len(blocks) == 1 or not len(null):
         return
-    for columns in blocks:
+    for columns in map(as_slice, blocks):
         spread = np.sqrt(np.square(null[:, columns]).mean()) or 1
         observed[columns] /= spread
         null[:, columns] /= spread
@@ -239,23 +242,24 @@ class _PooledT:
         )
         self.counts = np.round(moments.observed * table.shape[0])
         self.squares = np.where(varies, self.counts * moments.std**2, np.nan)
-        self.observed = None
-        if not table.complete:
-            self.observed = (~np.isnan(table.values)).astype(np.float32)
 
-    def __call__(self, members: NDArray) -> tuple[NDArray, NDArray]:
-        sums = self.centred.transposed_dot(members.T.astype(np.float64)).T
-        if self.observed is None:  # Every shuffle has as many members.
-            n_members = np.float64(members[0].sum())
+    def __call__(self, members: NDArray, genes: NDArray) -> tuple[NDArray, NDArray]:
+        centred = self.centred.take(genes)
+        counts = self.counts[genes]
+        squares = self.squares[genes]
+        members = members.astype(np.float64)
+        sums = members @ centred.dense()
+        if (counts == members.shape[1]).all():  # Every shuffle has as many members.
+            n_members = members[:1].sum()
         else:
-            n_members = (members @ self.observed).astype(np.float64)
+            n_members = members @ ~np.isnan(centred.values)
         with np.errstate(divide="ignore", invalid="ignore"):
-            weight = 1 / n_members + 1 / (self.counts - n_members)
-            weight = np.where(np.isfinite(weight) & (self.counts > 2), weight, np.nan)
+            weight = 1 / n_members + 1 / (counts - n_members)
+            weight = np.where(np.isfinite(weight) & (counts > 2), weight, np.nan)
             # Centred values sum to zero, so one side's sum gives the difference.
             difference = sums * weight
-            within = np.maximum(self.squares - sums * difference, 1e-15 * self.squares)
-            return difference, np.sqrt(within * (weight / (self.counts - 2)))
+            within = np.maximum(squares - sums * difference, 1e-15 * squares)
+            return difference, np.sqrt(within * (weight / (counts - 2)))
 
 
 def _choose_s0(s0: float | str, difference: NDArray, error: NDArray) -> float:

@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import erfc
 
-from sklearn_omics._core.linalg import chunks, column_moments, reciprocal
+from sklearn_omics._core.linalg import (
+    chunks,
+    column_moments,
+    gapped_columns,
+    reciprocal,
+)
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.outcome import Outcome, as_outcome
 from sklearn_omics._core.patients import (
@@ -138,12 +143,13 @@ def _one_row_a_patient(table: Table, outcome: Outcome) -> tuple[Table, Outcome]:
 def _design(table: Table, order: NDArray, features: slice | NDArray) -> NDArray:
     """Shift a copy of some features towards zero, and make constants exactly zero."""
     design = np.ascontiguousarray(table.values[:, features][order], np.float64)
-    if table.complete:
-        design -= design[0].copy()
-        return design
-    moments = column_moments(design)
-    design -= moments.mean
-    np.copyto(design, 0, where=np.isnan(design) | (moments.std == 0))
+    if not table.complete:
+        gapped = gapped_columns(design)
+        cells = design[:, gapped]
+        moments = column_moments(cells)
+        is_mean = np.isnan(cells) | (moments.std == 0)
+        design[:, gapped] = np.where(is_mean, moments.mean, cells)
+    design -= design[0].copy()
     return design
 
 

@@ -140,7 +140,7 @@ class SelectFeatures(CovariatesMixin, Selector):
                     "or a covariate. To select covariates, name their block in block=."
                 )
             support[positions] = False
-            self._score(table.take(positions), positions, y)
+            self._score(table.take(positions).rechecked(), positions, y)
             chosen = positions[self._choose(positions)]
             if not len(chosen) and block is not None:
                 raise ValueError(
@@ -194,14 +194,18 @@ class SelectFeatures(CovariatesMixin, Selector):
     def _choose(self, positions: NDArray) -> NDArray:
         scores = self.scores_[positions]
         p_values = self.pvalues_[positions]
+        is_eligible = ~np.isnan(scores)
+        count = self.k or _DEFAULT_K
+        if self.alpha is not None:
+            adjusted = adjust_p_values(p_values) if self.adjust else p_values
+            is_eligible &= adjusted < self.alpha
+            count = self.k or len(scores)
+        eligible = np.flatnonzero(is_eligible)
+        if len(eligible) > count:  # Sorting them all would take as long as scoring.
+            cutoff = np.partition(p_values[eligible], count - 1)[count - 1]
+            eligible = eligible[~(p_values[eligible] > cutoff)]
         # Scores order the features whose p-values are tied, or absent.
-        ranking = np.lexsort((-scores, p_values))
-        ranking = ranking[~np.isnan(scores[ranking])]
-        if self.alpha is None:
-            return ranking[: self.k or _DEFAULT_K]
-        if self.adjust:
-            p_values = adjust_p_values(p_values)
-        return ranking[p_values[ranking] < self.alpha][: self.k]
+        return eligible[np.lexsort((-scores[eligible], p_values[eligible]))[:count]]
 
     def _check_parameters(self) -> None:
         if not callable(self.score_func):

@@ -93,7 +93,7 @@ def _cohort_z_scores(X: Any, y: Any) -> tuple[pd.Series, int]:
         )
     outcome = as_outcome(y, X)
     covariates = covariate_columns(table, ask=None)
-    table = table.take(np.delete(np.arange(table.shape[1]), covariates))
+    table = table.take(np.delete(np.arange(table.shape[1]), covariates)).rechecked()
     table.require_numeric("meta_analysis")
 
     cases = case_codes(patients_of(table, y), *outcome)
@@ -109,7 +109,8 @@ def _cohort_z_scores(X: Any, y: Any) -> tuple[pd.Series, int]:
         gradient, information = risk_sets.score_tests(design)
         z = gradient * reciprocal(np.sqrt(information))
         z_scores[columns] = _allow_for_skew(z, design, risk_sets.null_sums.expected)
-    return pd.Series(z_scores, table.columns), int(risk_sets.n_events)
+    features = pd.Index(table.columns, dtype=object)
+    return pd.Series(z_scores, features), int(risk_sets.n_events)
 
 
 def _allow_for_skew(z: NDArray, design: NDArray, expected: NDArray) -> NDArray:
