@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_omics._core.identifiers import as_name, look_up
+from sklearn_omics._core.linalg import as_slice, chunks
 from sklearn_omics._core.messages import check_option, preview, warn
 from sklearn_omics._core.table import as_table
 
@@ -76,7 +77,7 @@ def aggregate_features(
     probes = np.array([as_name(name) for name in X.columns.tolist()], dtype=object)
     # Numbered, because repeated names are what this function is for.
     numbered = [f"{probe} ({position})" for position, probe in enumerate(probes)]
-    table = as_table(X.set_axis(numbered, axis=1))
+    table = as_table(X.set_axis(pd.Index(numbered, dtype=object), axis=1))
     table.require_numeric("aggregate_features")
 
     pairs = _genes_of(probes, probe_to_gene)
@@ -88,11 +89,16 @@ def aggregate_features(
             f"Dropped {len(lost):,} of {len(probes):,} columns, which reach no gene: "
             f"{preview(lost, 3)}."
         )
-    warn_of_dates([*pairs, *lost], "")
+    warn_of_dates([*pairs.tolist(), *lost], "")
 
     is_shared = pairs.index.duplicated(keep=False)
     pairs = pairs[~(is_shared & pairs.isin(pairs[~is_shared]))]
-    return combine_columns(table.values[:, pairs.index], pairs.to_numpy(), X.index, how)
+    return combine_columns(
+        table.values[:, as_slice(pairs.index.to_numpy())],
+        pairs.to_numpy(),
+        X.index,
+        how,
+    )
 
 
 def _genes_of(probes: NDArray, probe_to_gene: Any) -> pd.Series:
@@ -101,14 +107,14 @@ def _genes_of(probes: NDArray, probe_to_gene: Any) -> pd.Series:
         labels = pd.Series(probes, dtype=object)
     else:
         labels = _mapped(probes, probe_to_gene)
-    genes = labels.str.split("///").explode().map(_symbol)
+    genes = _pieces(labels).map(_symbol).astype(object)
     genes = genes[~genes.str.lower().isin(NO_SYMBOL)]
     return genes[~genes.reset_index().duplicated().to_numpy()]
 
 
 def _mapped(probes: NDArray, probe_to_gene: Any) -> pd.Series:
     """Look up each name whole or, failing that, by the identifiers that it joins."""
-    pieces = pd.Series(probes, dtype=object).str.split("///").explode().str.strip()
+    pieces = _pieces(pd.Series(probes, dtype=object))
     joined = [piece.split("|") for piece in pieces]
     spellings = [
         probes[pieces.index],
@@ -119,8 +125,14 @@ def _mapped(probes: NDArray, probe_to_gene: Any) -> pd.Series:
     return pd.Series(genes, pieces.index, dtype=object).dropna()
 
 
+def _pieces(labels: pd.Series) -> pd.Series:
+    """Give each of the names in ``A /// B`` a row, under the same index."""
+    split = [label.split("///") for label in labels.tolist()]
+    pieces = [piece.strip() for names in split for piece in names]
+    return pd.Series(pieces, labels.index.repeat(list(map(len, split))), dtype=object)
+
+
 def _symbol(label: str) -> str:
-    label = label.strip()
     match = _SYMBOL_AND_ENTREZ.fullmatch(label)
     if not match:
         return label
@@ -144,10 +156,15 @@ def combine_columns(
     values: NDArray, labels: Any, samples: pd.Index, how: str
 ) -> pd.DataFrame:
     """Combine the observed values of the columns that share a label."""
-    rows = pd.DataFrame(values.T, copy=False)
-    combined = combine_rows(rows, np.asarray(labels, dtype=object), how)
-    names = pd.Index(combined.index, dtype=object)
-    return pd.DataFrame(combined.to_numpy().T, samples, names)
+    codes, names = pd.factorize(np.asarray(labels, dtype=object))
+    combined = values[:, np.unique(codes, return_index=True)[1]]
+    # Most genes have one column, which needs no arithmetic.
+    shared = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    for rows in chunks(len(values), len(shared)) if len(shared) else ():
+        columns = pd.DataFrame(values[rows, shared].T, copy=False)
+        found = combine_rows(columns, codes[shared], how)
+        combined[rows, found.index] = found.to_numpy().T
+    return pd.DataFrame(combined, samples, pd.Index(names, dtype=object), copy=False)
 
 
 def warn_of_dates(genes: Iterable[str], where: str) -> None:

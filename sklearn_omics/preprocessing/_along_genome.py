@@ -36,9 +36,12 @@ class GenomeTransformer(BlockTransformer):
 
     def _transform(self, table: Table) -> NDArray:
         columns = as_slice(self._loci_.features)
-        values = table.values.copy()
         ordered = table.values[:, columns]
-        values[:, columns] = np.where(
-            np.isnan(ordered), np.nan, self._transform_ordered(ordered)
-        )
+        transformed = self._transform_ordered(ordered)
+        if not table.complete:
+            np.copyto(transformed, np.nan, where=np.isnan(ordered))
+        if isinstance(columns, slice) and ordered.shape == table.shape:
+            return transformed
+        values = table.values.copy(order="K")
+        values[:, columns] = transformed
         return values

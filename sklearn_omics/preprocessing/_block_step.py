@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
@@ -26,7 +25,6 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
     def _transform(self, table: Table) -> NDArray:
         raise NotImplementedError
 
-    @atomic_fit
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what the transformation needs from the training samples.
 
@@ -42,10 +40,25 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
         self
             The fitted estimator.
         """
-        table = self._read_training(X, y, min_samples=1)
-        self.block_columns_ = one_block(self.block, table, type(self).__name__)
-        self._fit(self._take_block(table), y)
+        self._fit_block(X, y)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame | NDArray:
+        """Learn from the training samples, and transform them.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training samples. NaN is a missing value.
+        y : array-like, default=None
+            Ignored, unless the class says otherwise.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_features)
+            A DataFrame if `X` is one.
+        """
+        return self._replace_block(*self._fit_block(X, y))
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
         """Transform the block, and pass the other columns through.
@@ -61,12 +74,7 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
             A DataFrame if `X` is one.
         """
         table = self._read(X)
-        transformed = self._transform(self._take_block(table))
-        if len(self.block_columns_) == table.shape[1]:
-            return table.with_values(transformed).to_output()
-        values = table.values.astype(np.result_type(table.values, transformed))
-        values[:, as_slice(self.block_columns_)] = transformed
-        return table.with_values(values).to_output()
+        return self._replace_block(table, self._take_block(table))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray:
         """Return the input's names.
@@ -83,7 +91,25 @@ class BlockTransformer(TransformerMixin, OmicsEstimator):
         """
         return self._input_names(input_features)
 
+    @atomic_fit
+    def _fit_block(self, X: Any, y: Any) -> tuple[Table, Table]:
+        """Fit, and return the whole table and its block."""
+        table = self._read_training(X, y, min_samples=1)
+        self.block_columns_ = one_block(self.block, table, type(self).__name__)
+        block = self._take_block(table)
+        self._fit(block, y)
+        return table, block
+
+    def _replace_block(self, table: Table, block: Table) -> pd.DataFrame | NDArray:
+        transformed = self._transform(block)
+        if block.shape == table.shape:
+            return table.with_values(transformed).to_output()
+        # The matrix is ours to overwrite if it was gathered from a DataFrame just now.
+        values = table.values.copy(order="K") if table.borrowed else table.values
+        values[:, as_slice(self.block_columns_)] = transformed
+        return table.with_values(values).to_output()
+
     def _take_block(self, table: Table) -> Table:
         block = table.take(self.block_columns_)
         block.require_numeric(type(self).__name__)
-        return block
+        return block.rechecked()

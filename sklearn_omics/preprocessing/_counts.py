@@ -114,7 +114,10 @@ class LogCPM(BlockTransformer):
         self._warn_if_too_shallow(table, sizes)
         if self.method == "median_ratio":
             used = self.profile_ > 0
-            medians = row_medians(table.values[:, used] / self.profile_[used])
+            medians = np.empty(len(sizes))
+            for rows in chunks(*table.shape):
+                ratios = table.values[rows, used] / self.profile_[used]
+                medians[rows] = row_medians(ratios)
             sizes = np.where(medians > 0, medians, sizes)
         factors = 1e6 / np.where(sizes > 0, sizes, np.inf)
         values = table.values * factors[:, None].astype(table.values.dtype)
@@ -125,7 +128,10 @@ class LogCPM(BlockTransformer):
         """Return the totals that the samples would have with all their genes."""
         if table.complete:
             return totals
-        share_observed = ~np.isnan(table.values) @ self.shares_ / self.shares_.sum()
+        share_observed = np.zeros(len(totals))
+        shares = self.shares_ / self.shares_.sum()
+        for genes in chunks(*table.shape[::-1]):
+            share_observed += ~np.isnan(table.values[:, genes]) @ shares[genes]
         return totals / np.maximum(share_observed, 1e-300)
 
     def _choose_pseudocount(self, table: Table, sizes: NDArray) -> float:

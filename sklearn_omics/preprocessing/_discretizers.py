@@ -92,8 +92,8 @@ class FoldChangeDiscretizer(BlockTransformer):
 
     def _transform(self, table: Table) -> NDArray:
         cut = np.log2(self.fold)
-        changes = table.values - self.reference_
-        is_far = np.abs(_some_features(changes)) > _MAX_LOG_CHANGE
+        changes = _some_features(table.values) - _some_features(self.reference_[None])
+        is_far = np.abs(changes) > _MAX_LOG_CHANGE
         is_off = is_far.mean(axis=1) > 0.5
         if table.shape[1] > 20 and is_off.any():
             raise ValueError(
@@ -101,7 +101,7 @@ class FoldChangeDiscretizer(BlockTransformer):
                 "a thousandfold from their reference. Put them on the log2 scale of "
                 "training."
             )
-        return _states(changes, [-cut, cut])
+        return _states(table.values, self.reference_, [-cut, cut])
 
     def _check_log_scale(self, table: Table) -> None:
         some = _some_features(table.values)
@@ -132,11 +132,11 @@ class FoldChangeDiscretizer(BlockTransformer):
         """Return each gene's median among the controls."""
         controls = as_table(as_rows(self.reference))
         matcher = GeneMatcher(controls.names)
-        matches = [
-            matcher.find(name) or matcher.find(gene)
-            for name, gene in zip(table.names, bare_names(table.names), strict=True)
-        ]
-        n_matches = np.array([len(columns) for columns in matches])
+        genes, columns = matcher.pairs(table.names)
+        unmatched = np.delete(np.arange(table.shape[1]), genes)
+        by_gene, more_columns = matcher.pairs(bare_names(table.names)[unmatched])
+        genes = np.append(genes, unmatched[by_gene])
+        n_matches = np.bincount(genes, minlength=table.shape[1])
         if (n_matches == 0).any():
             raise ValueError(
                 f"reference lacks {preview(table.names[n_matches == 0])}. It needs "
@@ -147,7 +147,7 @@ class FoldChangeDiscretizer(BlockTransformer):
                 "reference has several columns for "
                 f"{preview(table.names[n_matches > 1])}. Keep one of each."
             )
-        controls = controls.take(np.concatenate(matches))
+        controls = controls.take(np.append(columns, more_columns)[genes.argsort()])
         controls.require_numeric("reference=")
         return _medians(controls.values)
 
@@ -211,10 +211,8 @@ class CopyNumberDiscretizer(BlockTransformer):
 
     def _transform(self, table: Table) -> NDArray:
         self._check_log_ratios(table, is_training=False)
-        values = table.values
-        if self.center:
-            values = values - row_medians(values)[:, None]
-        return _states(values, self.thresholds_.tolist())
+        neutral = _medians(table.values.T)[:, None] if self.center else 0.0
+        return _states(table.values, neutral, self.thresholds_.tolist())
 
     def _check_log_ratios(self, table: Table, is_training: bool) -> None:
         """Refuse what is not neutral at zero.
@@ -303,17 +301,24 @@ def _some_features(values: NDArray) -> NDArray:
     return values[:, :: values.shape[1] // _FEATURES_JUDGED + 1]
 
 
-def _states(values: NDArray, cuts: list[float]) -> NDArray:
-    states = np.zeros(values.shape, dtype=np.int8)
-    for cut in cuts:
-        if cut > 0:
-            states += values >= cut - _ROUNDING
-        else:
-            states -= values <= cut + _ROUNDING
-    return np.where(np.isnan(values), np.nan, states)
+def _states(values: NDArray, neutral: NDArray | float, cuts: list[float]) -> NDArray:
+    """Count the cuts that each value's distance from neutral has passed, with sign."""
+    states = np.empty_like(values)
+    for genes in chunks(*values.shape[::-1]):
+        changes = values[:, genes]
+        if np.ndim(neutral):
+            changes = changes - np.broadcast_to(neutral, values.shape)[:, genes]
+        passed = np.zeros_like(changes, dtype=np.int8)
+        for cut in cuts:
+            if cut > 0:
+                passed += changes >= cut - _ROUNDING
+            else:
+                passed -= changes <= cut + _ROUNDING
+        states[:, genes] = passed
+        np.copyto(states[:, genes], np.nan, where=np.isnan(changes))
+    return states
 
 
 def _medians(values: NDArray) -> NDArray:
-    return np.concatenate(
-        [row_medians(values[:, genes].T) for genes in chunks(*values.shape[::-1])]
-    )
+    runs = chunks(values.shape[1], len(values), min_lines=4)
+    return np.concatenate([row_medians(values[:, run].T) for run in runs])

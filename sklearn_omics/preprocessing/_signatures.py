@@ -117,11 +117,15 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
             varies = self.scale_[positions] > 0
             genes = genes[varies]
             positions = positions[varies]
-            _refuse_several_blocks(name, genes, table.names[positions])
-            coverage[name] = len(np.unique(genes)) / max(len(weights), 1)
+            n_found = len(set(genes.tolist()))
+            if n_found < len(genes):
+                _refuse_several_blocks(name, genes, table.names[positions])
+            coverage[name] = n_found / max(len(weights), 1)
             if len(genes) and coverage[name] >= self.min_coverage:
                 found = np.array(list(weights.values()))[genes]
-                columns[name] = self._column(table, positions, found)
+                if self.learn_weights:
+                    found = self._first_axis(table, positions, found)
+                columns[name] = positions, found
         self.coverage_ = pd.Series(coverage, dtype=float)
         dropped = [name for name in signatures if name not in columns]
         if dropped:
@@ -135,7 +139,12 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
                 raise ValueError(problem)
             warn(f"{problem} They are left out.")
         self.signature_names_ = np.array(list(columns), dtype=object)
-        self.weights_ = sparse.hstack(list(columns.values()), format="csr")
+        rows, values = zip(*columns.values(), strict=True)
+        owners = np.arange(len(rows)).repeat([len(each) for each in rows])
+        self.weights_ = sparse.csr_array(
+            (np.concatenate(values), (np.concatenate(rows), owners)),
+            shape=(table.shape[1], len(rows)),
+        )
         return self
 
     def transform(self, X: Any) -> pd.DataFrame | NDArray:
@@ -207,14 +216,12 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         factor = reciprocal(self.scale_)
         return Standardized(table.values, self.mean_, factor, None, table.complete)
 
-    def _column(self, table: Table, positions: NDArray, weights: NDArray) -> Any:
-        if self.learn_weights:
-            values = self._standardized(table).take(positions).dense()
-            _, lengths, axes = np.linalg.svd(values, full_matrices=False)
-            sign = sum_signs((axes[0] * weights)[:, None])
-            weights = sign * axes[0] * lengths[0] / np.sqrt(len(values))
-        cells = (positions, np.zeros_like(positions))
-        return sparse.csc_array((weights, cells), shape=(table.shape[1], 1))
+    def _first_axis(self, table: Table, positions: NDArray, signs: NDArray) -> NDArray:
+        """Return the genes' loadings on their first principal component."""
+        values = self._standardized(table).take(positions).dense()
+        _, lengths, axes = np.linalg.svd(values, full_matrices=False)
+        sign = sum_signs((axes[0] * signs)[:, None])
+        return sign * axes[0] * lengths[0] / np.sqrt(len(values))
 
     def _weights(self) -> dict[str, dict[str, float]]:
         is_named = isinstance(self.signatures, Mapping | pd.DataFrame)
@@ -226,19 +233,23 @@ class SignatureScorer(LinearTransformerMixin, TransformerMixin, OmicsEstimator):
         signatures = {}
         for name, genes in self.signatures.items():
             numeric = isinstance(genes, pd.Series) and genes.dtype.kind in "fiu"
-            if not (numeric or isinstance(genes, Mapping)):
-                genes = dict.fromkeys(as_list(genes), 1.0)
-            weights = pd.to_numeric(pd.Series(genes).dropna(), errors="coerce")
-            if not np.isfinite(weights.to_numpy(float)).all():
-                raise ValueError(
-                    f"The weights of signature '{name}' must be finite numbers."
-                )
-            signatures[str(name)] = {
-                as_name(gene): float(weight)
-                for gene, weight in weights.items()
-                if weight
-            }
+            if numeric or isinstance(genes, Mapping):
+                signatures[str(name)] = _checked_weights(name, genes)
+            else:
+                signatures[str(name)] = dict.fromkeys(map(as_name, as_list(genes)), 1.0)
         return signatures
+
+
+def _checked_weights(signature: str, genes: Mapping | pd.Series) -> dict[str, float]:
+    """Return the weights that are given and not zero, by gene."""
+    weights = pd.to_numeric(pd.Series(genes).dropna(), errors="coerce")
+    if not np.isfinite(weights.to_numpy(float)).all():
+        raise ValueError(
+            f"The weights of signature '{signature}' must be finite numbers."
+        )
+    weights = weights[weights != 0]
+    names = map(as_name, weights.index.tolist())
+    return dict(zip(names, weights.to_numpy(float).tolist(), strict=True))
 
 
 def _refuse_several_blocks(signature: str, genes: NDArray, columns: NDArray) -> None:
