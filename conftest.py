@@ -13,7 +13,7 @@ os.environ["MPLBACKEND"] = "Agg"
 
 
 def pytest_collection_finish():
-    # The collector would go through every module and test again and again.
+    """Keep the garbage collector from going through every module again and again."""
     gc.freeze()
     gc.set_threshold(100_000)
 

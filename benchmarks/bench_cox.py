@@ -1,5 +1,8 @@
 """Cox regression's summary, automatic ridge and score; block ridge on tied times."""
 
+from functools import partial
+
+import lifelines
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GridSearchCV, LeaveOneOut
@@ -26,29 +29,43 @@ def study(name):
     )
 
 
-def whole_analysis():
-    """Race R to the hazard ratios, their intervals and tests, and the concordance."""
+def analyse(X, y):
+    model = CoxRegression().fit(X, y)
+    return model.summary(), concordance_index(y, model.predict(X))
+
+
+def analyse_with_lifelines(frame):
+    model = lifelines.CoxPHFitter().fit(frame, "time", "event")
+    return model.summary, model.concordance_index_
+
+
+def whole_analysis(n_samples, n_terms):
+    """Race to the hazard ratios, their intervals and tests, and the concordance."""
     rng = np.random.default_rng(1000)
-    X = pd.DataFrame(rng.standard_normal((200, 10)))
+    X = pd.DataFrame(rng.standard_normal((n_samples, n_terms)))
     X = X.add_prefix("gene").add_prefix("patient", axis=0)
     days = np.ceil(365 * rng.exponential(np.exp(-0.3 * X.iloc[:, :5].sum(axis=1))))
     clinical = pd.DataFrame({"time": days.clip(max=365), "event": days < 365}, X.index)
     X, y = survival_target(X, clinical, time="time", event="event")
-
-    def analyse():
-        model = CoxRegression().fit(X, y)
-        return model.summary(), concordance_index(y, model.predict(X))
+    what = f"Cox fit with its summary and concordance, {n_samples:,} x {n_terms}"
 
     # R's summary holds the concordance, which coxph has computed.
-    call = "summary(coxph(y ~ X))"
-    setup = "library(survival); y <- Surv(time, event)"
-    in_r = r_seconds(setup, call, X=X, time=y["time"], event=y["event"])
-    what = "Cox fit with its summary and concordance, 200 x 10, against R"
-    return race(what, seconds(analyse), {"coxph": in_r}, 4)
+    setup = "library(survival); y <- Surv(time, event); frame <- data.frame(X)"
+    in_r = partial(r_seconds, setup, X=X, time=y["time"], event=y["event"])
+    frame = X.join(clinical)
+    peers = {
+        "coxph": in_r("summary(coxph(y ~ ., frame))"),
+        "lifelines": seconds(lambda: analyse_with_lifelines(frame)),
+    }
+    yield race(f"{what}, from data frames", seconds(partial(analyse, X, y)), peers, 4)
+    ours = seconds(partial(analyse, X.to_numpy(), np.array(y)))
+    peers = {"coxph": in_r("summary(coxph(y ~ X))")}
+    yield race(f"{what}, from matrices", ours, peers, 4)
 
 
 def speed():
-    yield whole_analysis()
+    yield from whole_analysis(200, 10)
+    yield from whole_analysis(2000, 50)
     rng = np.random.default_rng(1000)
     for n_samples, n_terms in [(80, 5), (200, 10), (450, 50), (2000, 50), (20_000, 10)]:
         X = rng.standard_normal((n_samples, n_terms))

@@ -1,9 +1,9 @@
-"""The decompositions at equal work, and with gaps, absent blocks and wild samples."""
+"""The decompositions with gaps, absent blocks and wild samples."""
 
 import numpy as np
 from sklearn.model_selection import ShuffleSplit
 
-from benchmarks.harness import Row, r_seconds, race, seconds
+from benchmarks.harness import Row
 from sklearn_omics import (
     EnsembleICA,
     MCASupplementary,
@@ -12,7 +12,7 @@ from sklearn_omics import (
     WaveletGSVDShaving,
     join_blocks,
 )
-from sklearn_omics.datasets import load_cohort, make_multiomics
+from sklearn_omics.datasets import load_cohort
 from sklearn_omics.interpret import variance_explained
 from tests.decomposition.recovery import one_factor_in_three_blocks
 from tests.decomposition.test_shaving import WILD, recall
@@ -32,36 +32,6 @@ DECOMPOSITIONS = [
     EnsembleICA(random_state=0),
     SparseFactorModel(random_state=0),
 ]
-
-
-def main_tables(X):
-    """Fit an MFA, and make the tables that ade4's fit returns too."""
-    tables = MultipleFactorAnalysis(5).fit(X).tables(X)
-    return (
-        tables.row_coordinates,
-        tables.partial_points,
-        tables.feature_correlations,
-        tables.block_coordinates,
-        tables.partial_axes,
-    )
-
-
-def tables_speed():
-    for n_samples, width, target in [(43, 216, 8), (200, 10_000, 20)]:
-        widths = {"expr": width, "cna": width}
-        X = make_multiomics(n_samples, n_features=widths, n_factors=5, random_state=7).X
-        peer = r_seconds(
-            "library(ade4); X <- as.data.frame(X)",
-            f"mfa(ktab.data.frame(as.data.frame(scalewt(X)), c({width}, {width})), "
-            "scannf=FALSE, nf=5)",
-            X=X,
-        )
-        what = "MFA with its five main tables, {:,} x {:,}".format(*X.shape)
-        yield race(what, seconds(lambda X=X: main_tables(X)), {"ade4": peer}, target)
-
-
-def speed():
-    yield from tables_speed()
 
 
 def joined(name):

@@ -63,6 +63,29 @@ class PrinceMFA(TransformerMixin, BaseEstimator):
         return X.where(X.notna(), np.broadcast_to(self.mean_, X.shape))
 
 
+def main_tables(X):
+    """Fit an MFA, and make the tables that the fits of ade4 and FactoMineR return."""
+    tables = MultipleFactorAnalysis(5).fit(X).tables(X)
+    return (
+        tables.row_coordinates,
+        tables.partial_points,
+        tables.feature_correlations,
+        tables.block_coordinates,
+        tables.partial_axes,
+    )
+
+
+def prince_tables(X, groups):
+    mfa = prince.MFA(n_components=5).fit(X, groups=groups)
+    return (
+        mfa.row_coordinates(X),
+        mfa.partial_row_coordinates(X),
+        mfa.column_correlations,
+        mfa.group_coordinates_,
+        mfa.partial_correlations_,
+    )
+
+
 def peer_seconds(X):
     halves = "c(ncol(X) / 2, ncol(X) / 2)"
     groups = {
@@ -75,9 +98,7 @@ def peer_seconds(X):
             "scannf=FALSE, nf=5)",
             X=X,
         ),
-        "prince": seconds(
-            lambda: prince.MFA(n_components=5).fit(X, groups=groups), warm_up=False
-        ),
+        "prince": seconds(lambda: prince_tables(X, groups), warm_up=False),
         "FactoMineR": r_seconds(
             "library(FactoMineR); X <- as.data.frame(X)",
             f'MFA(X, {halves}, c("s", "s"), ncp=5, graph=FALSE)',
@@ -87,12 +108,12 @@ def peer_seconds(X):
 
 
 def speed():
-    mfa = MultipleFactorAnalysis(5)
-    for shape, target in {(43, 432): 10, (200, 20_000): 20, (20_000, 300): 5}.items():
+    for shape, target in {(43, 432): 8, (200, 20_000): 20, (20_000, 300): 2}.items():
         X = simulate(*shape)
-        ours = seconds(lambda X=X: mfa.fit(X))
-        yield race("MFA fit, {:,} x {:,}".format(*shape), ours, peer_seconds(X), target)
+        what = "MFA with its five main tables, {:,} x {:,}".format(*shape)
+        yield race(what, seconds(lambda X=X: main_tables(X)), peer_seconds(X), target)
 
+    mfa = MultipleFactorAnalysis(5)
     X = simulate(500, 100_000)
     values = X.to_numpy()
     ours, floor = seconds(lambda: mfa.fit(X), 3), seconds(lambda: values @ values.T, 3)

@@ -32,21 +32,12 @@ def simulate(n_samples, n_features, seed=7, effect=0.5):
 
 
 def cox_speed(n_samples, n_features):
+    """Race the bare fit; the peers that add a summary are in bench_cox."""
     X, y, _ = simulate(n_samples, n_features)
-    frame = X.assign(time=y["time"], event=y["event"])
-    what = f"Cox fit, {n_samples:,} x {n_features}"
     ours = seconds(lambda: CoxRegression().fit(X, y))
-    python = {
-        "scikit-survival": seconds(
-            lambda: CoxPHSurvivalAnalysis(ties="efron").fit(X, y)
-        ),
-        "lifelines": seconds(
-            lambda: lifelines.CoxPHFitter().fit(frame, "time", "event")
-        ),
-    }
-    yield race(f"{what}, in Python", ours, python, 15)
-    in_r = r_seconds(R_SETUP, "coxph(y ~ X)", X=X, time=y["time"], event=y["event"])
-    yield race(f"{what}, against R", ours, {"coxph": in_r}, 3)
+    theirs = seconds(lambda: CoxPHSurvivalAnalysis(ties="efron").fit(X, y))
+    what = f"Cox fit, {n_samples:,} x {n_features}"
+    return race(what, ours, {"scikit-survival": theirs}, 15)
 
 
 def metric_speed(n_samples):
@@ -85,8 +76,8 @@ def metric_speed(n_samples):
 
 
 def speed():
-    yield from cox_speed(200, 10)
-    yield from cox_speed(2000, 50)
+    yield cox_speed(200, 10)
+    yield cox_speed(2000, 50)
     X, y, _ = simulate(200, 20_000)
     loop = r_seconds(
         R_SETUP + "; control <- coxph.control()",

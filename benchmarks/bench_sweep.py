@@ -1,7 +1,7 @@
 """Every estimator through every door, on shapes that no default was set on.
 
 A row gives an estimator's worst speed-up over its peer, among `fit`, `transform` and
-one row. Its detail has our times, and the kind of input that costs most.
+one row. Its detail has our times, and what other kinds of input cost.
 """
 
 from functools import partial
@@ -135,6 +135,17 @@ def doors(estimator, X, y):
     }, model
 
 
+def in_pipeline(estimator, X):
+    """Return the step behind an aligner, and the table with clinical columns."""
+    rng = np.random.default_rng(2000)
+    stage = rng.choice(["I", "II", "III"], len(X))
+    X = X.assign(**{"clin:age": rng.normal(60, 9, len(X)), "clin:stage": stage})
+    step = prepared(estimator, X)
+    if hasattr(step, "project"):
+        step = preprocessing.WithCovariates(step)
+    return make_pipeline(preprocessing.CohortAligner(), step), X
+
+
 def estimator_row(name, shape):
     estimator, kind, peer = ESTIMATORS[name]
     X, y = inputs(kind, *SHAPES[shape])
@@ -147,16 +158,16 @@ def estimator_row(name, shape):
     if "block" in estimator.get_params():
         unnamed.set_params(block=2 if name == "SelectCisCorrelated" else None)
     others = {
-        "array": doors(unnamed, X.to_numpy(), y)[0],
+        "an array": doors(unnamed, X.to_numpy(), y)[0],
         "float32": doors(estimator, X.astype(np.float32), y)[0],
     }
+    others["a Pipeline with text columns"] = doors(*in_pipeline(estimator, X), y)[0]
     if name != "CoxRegression":
         gapped = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
         others["10% missing"] = doors(estimator, gapped, y)[0]
     penalties = {
         kind: sum(times.values()) / sum(ours.values()) for kind, times in others.items()
     }
-    worst = max(penalties, key=penalties.get)
 
     extra = {}
     if hasattr(model, "project"):
@@ -177,7 +188,8 @@ def estimator_row(name, shape):
     detail = ", ".join(
         f"{door} {duration(time)}" for door, time in (ours | extra).items()
     )
-    detail += f"; {worst} costs {penalties[worst]:.1f} times as much"
+    costs = ", ".join(f"{kind} {cost:.1f}" for kind, cost in penalties.items())
+    detail += f"; relative cost of {costs}"
     what = "{}, {:,} x {:,}".format(name, *X.shape)
     # scikit-survival's Cox model forms a matrix of features by features.
     if peer is None or (name, shape) == ("CoxRegression", "wide"):

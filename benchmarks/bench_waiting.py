@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import GridSearchCV, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.harness import race, seconds
@@ -41,6 +41,11 @@ def leave_one_out(model):
     return partial(cross_val_risk, model, *liver(), cv=LeaveOneOut(), verbose=False)
 
 
+def search():
+    grid = {"withcovariates__transformer__n_components": [2, 5, 10]}
+    return partial(GridSearchCV(FACTORS, grid, error_score="raise").fit, *liver())
+
+
 def clustering():
     classes = np.arange(400) % 3
     X = np.random.default_rng(0).standard_normal((400, 2000)) + 0.2 * classes[:, None]
@@ -60,6 +65,7 @@ WORK = {
         lambda: partial(permutation_test_risk, FACTORS, *liver(), verbose=False),
         20,
     ),
+    "scikit-learn's five-fold search of the first Pipeline": (search, 0),
     "leave_one_out_clustering, 400 x 2,000": (clustering, 10),
 }
 

@@ -1,6 +1,13 @@
 """Settings of the manual. ``-t gallery`` runs the examples that download data too."""
 
+from pathlib import Path
+
+import pandas as pd
+from docutils.parsers.rst.directives.tables import CSVTable
+
 import sklearn_omics
+
+RESULTS = Path(__file__).parents[1] / "benchmarks" / "results"
 
 project = "sklearn_omics"
 release = sklearn_omics.__version__
@@ -44,6 +51,24 @@ def skip_foreign(app, what, name, member, skip, options):
     return skip or (what == "class" and not module.startswith("sklearn_omics")) or None
 
 
+class Measurements(CSVTable):
+    """``.. measurements:: NAME`` shows the figures of a benchmark's saved table."""
+
+    def get_csv_data(self):
+        """Return the lines to show, and their source."""
+        path = RESULTS / f"{self.name_of_table}.csv"
+        self.state.document.settings.record_dependencies.add(str(path))
+        table = pd.read_csv(path, dtype=str)[["Measure", "Figure", "Detail"]]
+        return table.to_csv(index=False).splitlines(), str(path)
+
+    def run(self):
+        """Build the table."""
+        self.name_of_table = self.arguments.pop()
+        self.options |= {"header-rows": 1, "widths": [45, 10, 45]}
+        return super().run()
+
+
 def setup(app):
-    """Register the filter."""
+    """Register the filter and the directive."""
+    app.add_directive("measurements", Measurements)
     app.connect("autodoc-skip-member", skip_foreign)
