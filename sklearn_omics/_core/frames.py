@@ -6,6 +6,7 @@ columns of one kind.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -88,7 +89,7 @@ def write_frame(
     is_categorical[list(levels)] = True
     changes = np.flatnonzero(np.diff(is_categorical)) + 1
     dtypes = {id(labels): labels for labels in levels.values()}
-    dtypes = {key: pd.CategoricalDtype(labels) for key, labels in dtypes.items()}
+    dtypes = {key: _categories(*labels) for key, labels in dtypes.items()}
     pieces = []
     for start, stop in pairwise([0, *changes.tolist(), len(names)]):
         cells: Any = values[:, start:stop]
@@ -106,6 +107,12 @@ def write_frame(
     if index is not None:
         frame.index = index
     return frame
+
+
+# Every step of every fold writes the same few lists of levels.
+@lru_cache(maxsize=256, typed=True)
+def _categories(*labels: Any) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(labels))
 
 
 def as_pandas(X: Any) -> Any:
