@@ -43,8 +43,9 @@ def cross_val_risk(
     A model with only a few distinct risks, such as one of stage alone, gives the rank
     of the level, so that equal patients stay tied. :class:`LeavePairOut` gives the
     share of pairs in which the sample got the higher risk. A sample that is held out
-    several times gets its mean. When leave-one-out holds out a patient of one class,
-    one of each other class sits out too, so that every fold has the same class counts.
+    several times gets its mean. With classes, in leave-one-out and in small stratified
+    folds, up to one patient of each class sits out, so that every fold trains on the
+    same class counts.
 
     Parameters
     ----------

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, LeaveOneOut, cross_validate
 from sklearn.naive_bayes import GaussianNB
@@ -94,6 +94,27 @@ def test_a_model_that_separates_noise_reveals_no_held_out_class():
         X = np.random.default_rng(seed).standard_normal((15, 2000))
         areas.append(roc_auc_score(y, cross_val_risk(model, X, y, cv=LeaveOneOut())))
     assert abs(np.mean(areas) - 0.5) < 0.13  # two and a half standard errors
+
+
+@pytest.mark.parametrize("cv", [5, EventStratifiedKFold(4, n_repeats=2)])
+def test_small_stratified_folds_reveal_no_held_out_class(cv):
+    # Each sample has a feature of its own, so a new one scores zero, and only the class
+    # counts of its fold could rank it.
+    y = np.arange(23) < 7
+    risk = cross_val_risk(RidgeClassifier(fit_intercept=False), np.eye(23), y, cv=cv)
+    assert roc_auc_score(y, risk) == 0.5
+    study = Study.of(np.eye(23), y)
+    counts = {
+        (y[train].sum(), len(train)) for train, _ in rebalanced(study, study.splits(cv))
+    }
+    assert len(counts) == 1
+
+
+@pytest.mark.parametrize(("n_samples", "cv"), [(53, 5), (23, KFold(5))])
+def test_large_or_unstratified_folds_keep_all_their_patients(n_samples, cv):
+    study = Study.of(np.eye(n_samples), np.arange(n_samples) < 7)
+    splits = study.splits(cv)
+    assert rebalanced(study, splits) is splits
 
 
 def test_every_fold_of_leave_one_out_has_the_same_class_counts():
