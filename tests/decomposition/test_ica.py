@@ -3,13 +3,18 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.special import rel_entr
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics import EnsembleICA
+from sklearn_omics._core.matching import matched_correlations
 from sklearn_omics.datasets import make_independent_signatures
+from sklearn_omics.decomposition._ica._kernels import sweep
+from sklearn_omics.decomposition._ica._start import rotate
 from sklearn_omics.interpret import duplicate_agreement
 from tests.contract import Contract
 from tests.decomposition.recovery import (
@@ -59,6 +64,62 @@ def test_it_beats_fastica_that_is_told_the_number(planted, ica):
         np.array([8, 2.5, 5]) * errors(ica, planted)
         < separation_errors(signatures.T, peer.mixing_, rebuilt, planted)
     ).all()
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, shape: rng.uniform(-2, 2, shape),
+        lambda rng, shape: rng.choice([-1, 1], shape),
+        lambda rng, shape: rng.exponential(1, shape),
+        lambda rng, shape: rng.standard_t(3, shape),
+    ],
+    ids=["flat", "two-valued", "skewed", "heavy-tailed"],
+)
+def test_signatures_of_any_shape_are_separated(draw):
+    rng = np.random.default_rng(0)
+    signatures = draw(rng, (4, 1500))
+    X = rng.normal(size=(30, 4)) @ signatures + rng.normal(0, 0.5, (30, 1500))
+    ica = EnsembleICA(random_state=0).fit(X)
+    assert matched_correlations(signatures, ica.components_).min() > 0.98
+
+
+@given(seed=st.integers(0, 999), count=st.integers(2, 30))
+def test_every_start_is_white(seed, count):
+    rng = np.random.default_rng(seed)
+    sources = rng.normal(size=(200, count)) ** rng.choice([1, 3, 9], count)
+    turned = rotate(np.linalg.qr(sources)[0].T * 200**0.5, rng)
+    assert_allclose(turned @ turned.T / 200, np.eye(count), atol=1e-9)
+
+
+def test_the_sweep_equals_numerical_integration():
+    rng = np.random.default_rng(0)
+    estimates = rng.normal(0, 2, (2, 150))
+    coupling = np.array([[4.0, 1.0], [1.0, 2.0]])
+    mixture = np.array([[0.7, 0.2, 0.1], [0, 0.5, -1], [0, 1.5, 6]])
+    sparse, variance = np.zeros((2, 2, 150))
+    sums = np.zeros((2, 3, 3))
+    divergence = sweep(
+        estimates.copy(), sparse, variance, coupling, np.array([mixture] * 2), sums
+    )
+
+    grid, step = np.linspace(-20, 20, 801, retstep=True)
+    slabs = stats.norm.pdf(grid[:, None], mixture[1, 1:], mixture[2, 1:] ** 0.5)
+    prior = np.append(0.7, step * slabs @ mixture[0, 1:])
+    values = np.append(0, grid)
+    readings = [
+        estimates[0] + estimates[1] / 4,
+        estimates[1] + (estimates[0] - sparse[0]) / 2,
+    ]
+    for m, reading in enumerate(readings):
+        shares = prior * np.exp(-coupling[m, m] / 2 * (reading[:, None] - values) ** 2)
+        shares /= shares.sum(axis=1, keepdims=True)
+        assert_allclose(sparse[m], shares @ values, atol=1e-9)
+        assert_allclose(variance[m], shares @ values**2 - sparse[m] ** 2, atol=1e-9)
+        assert_allclose(sums[m, 0, 0], shares[:, 0].sum())
+        assert_allclose(sums[m, 2].sum(), (shares @ values**2).sum())
+        divergence -= rel_entr(shares, prior).sum()
+    assert divergence == pytest.approx(0, abs=1e-7)
 
 
 def test_signatures_are_normalised_and_ordered(planted, ica):
@@ -150,10 +211,12 @@ def test_members_follow_either_rule(planted, ica):
 
 
 def test_restarts_agree_whatever_the_jobs(planted):
-    one, two = (
-        EnsembleICA(n_init=3, n_jobs=jobs, random_state=0).fit(planted.X)
-        for jobs in (1, 2)
-    )
+    # Processes are slow to start, and tests/test_parallel.py tries them.
+    with parallel_config(backend="threading"):
+        one, two = (
+            EnsembleICA(n_init=3, n_jobs=jobs, random_state=0).fit(planted.X)
+            for jobs in (1, 2)
+        )
     assert_allclose(one.components_, two.components_, atol=1e-6)
     assert one.stability_.min() > 0.99
 

@@ -69,7 +69,8 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
     max_iter : int, default=500
         The most iterations of each.
     tol : float, default=5e-5
-        Stop when five iterations raise the bound by less than this for each loading.
+        Stop when five iterations raise the bound by less than this for each loading
+        and amount.
     n_jobs : int, default=None
         Starts to run at once after the first, through joblib.
     verbose : bool, default=False

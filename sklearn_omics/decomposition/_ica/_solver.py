@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,10 +64,14 @@ def solve_ica(
     streak = 0  # iterations since the momentum was last reset
     converged = False
     for iteration in progress(range(1, max_iter + 1), "Iterations", verbose):
-        state = update_parameters(problem, posterior)
-        ahead = state.beyond(previous, streak / (streak + 3)) if streak else state
+        plain = update_parameters(problem, posterior)
+        state = ahead = plain
+        if streak:
+            state = _hurried(plain, posterior)
+            ahead = state.beyond(previous, streak / (streak + 3))
         posterior = infer_sources(problem, ahead)
         if streak and not posterior.bound >= bounds[-1]:
+            state = plain
             posterior = infer_sources(problem, state)
             streak = 0
         if not np.isfinite(posterior.bound):
@@ -77,7 +82,7 @@ def solve_ica(
         previous = state
         streak += 1
         bounds.append(posterior.bound)
-        enough = tol * values.shape[1] * max(len(state.offset), 1)
+        enough = tol * sum(values.shape) * max(len(state.offset), 1)
         converged = iteration >= _WINDOW and bounds[-1] - bounds[-1 - _WINDOW] < enough
         if converged or iteration % _PRUNE_EVERY == 0:
             pruned = _prune(problem, posterior, weakest=converged)
@@ -87,11 +92,25 @@ def solve_ica(
                 streak = 0
                 converged = False
             problem.fill(posterior.state)
-        if known is not None and iteration % 2 == 0:
+        # A start that is going to arrive mostly does so early, so look ever less often.
+        if known is not None and iteration.bit_count() == 1:
             converged |= _are_same(posterior.sources, known)
         if converged:
             break
     return _summarize(problem, posterior.state, bounds, converged)
+
+
+def _hurried(state: State, posterior: Posterior) -> State:
+    """Lengthen the last step of the variances that are small beside the noise.
+
+    A variance that is the share ``s`` of a reading's moves only ``s^2`` times as far as
+    Fisher scoring would take it, so that of a sparse source creeps towards zero.
+    """
+    share = 1 - posterior.passing.diagonal()
+    stretch = 1 / np.clip(4 * np.square(share), 1e-3, 1)
+    before = posterior.state.variance
+    step = stretch * np.log(state.variance / before)
+    return replace(state, variance=before * np.exp(step.clip(-0.7, 0.7)))
 
 
 def _are_same(sources: NDArray, known: NDArray) -> bool:
@@ -110,7 +129,9 @@ def _prune(problem: Problem, posterior: Posterior, weakest: bool) -> Posterior |
     edge = np.sqrt(n_samples / n_genes)  # the least power that stands out of noise
     faint = power < edge / 2
     candidates = [faint] if faint.any() else []
-    if weakest and faint.sum() != 1 and power.min() < 10 * edge:
+    # Beside strong components, a weak one is often the noise of a single sample.
+    doubtful = max(10 * edge, np.median(power) / 50)
+    if weakest and faint.sum() != 1 and power.min() < doubtful:
         candidates.append(power == power.min())
     for dropped in candidates:
         trial = infer_sources(problem, posterior.state.keep(~dropped))
@@ -125,7 +146,7 @@ def _summarize(
     problem: Problem, state: State, bounds: list[float], converged: bool
 ) -> ICASolution:
     """Add the uncertainty of the rotation, which the factorised posterior ignores."""
-    posterior = infer_sources(problem, state, by_gene=True)
+    posterior = infer_sources(problem, state)
     sources = posterior.sources
     n_genes = sources.shape[1]
     # The inverse of the Fisher information of each pair of sources on their mixing.

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import polygamma
-from sklearn.decomposition import fastica
-from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics._core.linalg import Moments, chunks
 from sklearn_omics.decomposition._spectra import spectrum
 
-_GAUSSIAN_LOG_COSH = 0.374567  # the mean of log cosh over a standard normal
+_MAX_TURNS = 100
+_SETTLED_COSINE = 1 - 1e-4
 # The smallest noise variance, as a share of the mean square of the data.
 NOISE_FLOOR = 1e-9
 
@@ -47,10 +45,18 @@ def find_subspace(values: NDArray, max_rank: int, n_rounds: int = 6) -> Subspace
     for _ in range(n_rounds):
         weights = mean_weights(1 / noise)
         whitening = noise[:, None] ** -0.5
-        eigenvalues, axes, total = _whitened_spectrum(values, gram, weights, whitening)
-        rank = min(np.count_nonzero(eigenvalues > edge), max_rank)
-        eigenvalues = eigenvalues[:rank]
-        axes = axes[:, :rank]
+        if gram is None:
+            whitened = values - weights @ values
+            whitened *= whitening / np.sqrt(n_genes)
+            total = np.vecdot(whitened, whitened)
+            eigenvalues, axes = _axes_above(whitened.T @ whitened, edge, max_rank)
+            axes = whitened @ (axes / np.sqrt(eigenvalues))
+        else:
+            centred = gram - weights @ gram
+            centred -= (centred @ weights)[:, None]
+            centred *= whitening * whitening.T
+            total = centred.diagonal()
+            eigenvalues, axes = _axes_above(centred, edge, max_rank)
         # Least squares on what the axes leave converges faster than their EM update.
         residual = total - np.square(axes) @ eigenvalues
         freedom = np.maximum(1 - weights - np.square(axes).sum(axis=1), 0.02)
@@ -63,18 +69,12 @@ def find_subspace(values: NDArray, max_rank: int, n_rounds: int = 6) -> Subspace
     return Subspace(noise, sources * np.where(skew < 0, -1, 1)[:, None])
 
 
-def _whitened_spectrum(
-    values: NDArray, gram: NDArray | None, weights: NDArray, whitening: NDArray
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Return the eigenvalues, axes and diagonal of the centred, whitened covariance."""
-    if gram is not None:
-        centred = gram - weights @ gram
-        centred = (centred - (centred @ weights)[:, None]) * whitening * whitening.T
-        return *spectrum(centred), centred.diagonal()
-    whitened = (values - weights @ values) * whitening / np.sqrt(values.shape[1])
-    eigenvalues, gene_axes = spectrum(whitened.T @ whitened)
-    axes = whitened @ gene_axes / np.sqrt(eigenvalues)
-    return eigenvalues, axes, np.vecdot(whitened, whitened)
+def _axes_above(
+    products: NDArray, edge: float, max_rank: int
+) -> tuple[NDArray, NDArray]:
+    eigenvalues, axes = spectrum(products)
+    rank = min(np.count_nonzero(eigenvalues > edge), max_rank)
+    return eigenvalues[:rank], axes[:, :rank]
 
 
 def equalize_noise(
@@ -157,33 +157,36 @@ def _shrink(log_variances: NDArray, freedom: NDArray) -> NDArray:
 
 
 def rotate(sources: NDArray, rng: np.random.Generator) -> NDArray:
-    """Turn white sources towards independence, and off any saddle between two."""
-    n_components = len(sources)
+    """Turn white sources from a random rotation towards independence.
+
+    This is FastICA's fixed point, for the sum over the sources of::
+
+        skewness^2 / 12 + excess kurtosis^2 / 48
+
+    Gene signatures are often skewed, which the usual log cosh cannot see. The sum also
+    has fewer local maxima, since the clearest sources weigh most in it.
+    """
+    n_components, n_genes = sources.shape
     if n_components < 2:
         return sources
-    with warnings.catch_warnings():
-        # It is only a start: the variational fit goes on turning.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        unmixing = fastica(
-            sources.T.astype(np.float32),
-            whiten=False,
-            w_init=rng.standard_normal((n_components, n_components)).astype(np.float32),
-            max_iter=40,
-            tol=1e-3,
-            compute_sources=False,
-        )[1]
-    sources = unmixing @ sources
-    # At a saddle two sources are equal mixes of the true ones, so their squares agree.
-    half_turn = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
-    dependence = np.triu(np.corrcoef(np.square(sources) + 1e-9 * sources), 1)
-    for pair in np.argwhere(dependence > 0.1)[: 3 * n_components]:
-        turned = half_turn @ sources[pair]
-        if _contrast(turned) > _contrast(sources[pair]):
-            sources[pair] = turned
-    return sources
+    white = sources.astype(np.float32)  # it is only a start
+    turn = _nearest_rotation(rng.standard_normal((n_components, n_components)))
+    for _ in range(_MAX_TURNS):
+        turned = turn.astype(np.float32) @ white
+        squares = np.square(turned)
+        skewness = np.vecdot(squares, turned)[:, None] / n_genes
+        kurtosis = np.vecdot(squares, squares)[:, None] / n_genes - 3
+        slopes = turned  # its memory is reused
+        slopes *= kurtosis / 3
+        slopes += skewness
+        slopes *= squares
+        previous = turn
+        turn = _nearest_rotation(slopes @ white.T / n_genes - kurtosis * turn)
+        if np.abs(np.vecdot(turn, previous)).min() > _SETTLED_COSINE:
+            break
+    return turn @ sources
 
 
-def _contrast(sources: NDArray) -> float:
-    """Measure how far white sources are from Gaussian ones."""
-    log_cosh = np.logaddexp(sources, -sources).mean(axis=1) - np.log(2)
-    return np.square(log_cosh - _GAUSSIAN_LOG_COSH).sum()
+def _nearest_rotation(matrix: NDArray) -> NDArray:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right

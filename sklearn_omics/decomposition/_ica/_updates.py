@@ -18,6 +18,7 @@ point estimates.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -71,17 +72,21 @@ class State:
         """Begin from white sources."""
         n_components, n_genes = sources.shape
         amounts = problem.values @ sources.T.astype(problem.values.dtype) / n_genes
+        # Slabs that start at zero stay there, and could never fit a flat source.
+        squares = np.square(sources)
+        kurtosis = np.vecdot(squares, squares)[:, None] / n_genes - 3
+        is_flat = kurtosis < -3 * np.sqrt(24 / n_genes)  # three standard errors
         return cls(
             amounts=amounts.astype(np.float64),
             basis=np.eye(n_components),
             spread=np.outer(noise / n_genes, np.ones(n_components)),
             precision=1 / noise,
-            sparse=sources * (np.abs(sources) > 1.5),
+            sparse=sources * (is_flat | (np.abs(sources) > 1.5)),
             offset=np.zeros(n_components),
             variance=np.full(n_components, 0.3),
-            weights=np.tile([0.8, 0.16, 0.04], (n_components, 1)),
-            means=np.zeros((n_components, 3)),
-            widths=np.tile([0, 1.5, 10], (n_components, 1)),
+            weights=np.where(is_flat, [0.2, 0.4, 0.4], [0.8, 0.16, 0.04]),
+            means=np.where(is_flat, [0.0, -1.0, 1.0], 0.0),
+            widths=np.where(is_flat, [0, 0.05, 0.05], [0, 1.5, 10]),
             guesses=problem.values[problem.gaps].astype(np.float64),
             guess_variance=noise,
         )
@@ -102,7 +107,9 @@ class State:
         moved = {}
         for name in ("amounts", "sparse", "offset", "means", "guesses"):
             now = getattr(self, name)
-            moved[name] = now + step * (now - getattr(previous, name))
+            moved[name] = now - getattr(previous, name)
+            moved[name] *= step
+            moved[name] += now
         for name in ("precision", "variance", "weights", "widths"):
             now = getattr(self, name)
             ratio = (now + 1e-300) / (getattr(previous, name) + 1e-300)
@@ -110,8 +117,9 @@ class State:
         moved["weights"] /= moved["weights"].sum(axis=1, keepdims=True)
         return replace(self, **moved)
 
+    @cached_property
     def amount_moments(self) -> NDArray:
-        """Return the expected products of the amounts, summed over samples."""
+        """The expected products of the amounts, summed over samples."""
         covariance = (self.basis * self.spread.sum(axis=0)) @ self.basis.T
         return self.amounts.T @ self.amounts + covariance
 
@@ -121,21 +129,28 @@ class Posterior(NamedTuple):
 
     state: State  # with the sparse parts and their mixtures updated
     bound: float
-    sources: NDArray
+    stacked: NDArray  # the sources, above the gene means
     pull: NDArray  # the slope of the log evidence in the sparse part
-    sparse_variance: NDArray  # components x genes if asked for, else one column of sums
+    sparse_variance: NDArray
+    total_sparse_variance: NDArray  # over the genes
     passing: NDArray  # how the sparse part passes into the sources
     information: NDArray  # of the data, on a gene's sources
-    gene_means: NDArray  # weighted by precision, before the components
     squares: NDArray  # of each sample's values
 
+    @property
+    def sources(self) -> NDArray:
+        """Return the posterior means of the sources."""
+        return self.stacked[:-1]
 
-def infer_sources(
-    problem: Problem, state: State, *, by_gene: bool = False
-) -> Posterior:
+    @property
+    def gene_means(self) -> NDArray:
+        """Return the means weighted by precision, before the components."""
+        return self.stacked[-1]
+
+
+def infer_sources(problem: Problem, state: State) -> Posterior:
     """Update the sparse parts in turn, and evaluate the bound."""
     squares = problem.fill(state)
-    n_genes = problem.values.shape[1]
     weights = mean_weights(state.precision)
     amounts = state.amounts - weights @ state.amounts
     weighted = amounts.T * state.precision
@@ -144,46 +159,39 @@ def infer_sources(
     inverse = np.linalg.inv(information)
     # One pass over the table gives the least-squares sources and the gene means.
     unmixing = np.vstack([inverse @ weighted, weights]).astype(problem.values.dtype)
-    products = (unmixing @ problem.values).astype(np.float64, copy=False)
-    estimates = products[:-1]
-    gene_means = products[-1]
+    stacked = (unmixing @ problem.values).astype(np.float64, copy=False)
+    estimates = stacked[:-1]
+    gene_means = stacked[-1]
     explained = np.vdot(information, estimates @ estimates.T)
 
     # The estimates are readings of the sparse parts, with this precision.
     coupling = np.linalg.inv(inverse + np.diag(state.variance))
-    sparse = state.sparse.copy()
     residual = estimates  # its memory is reused
-    residual -= sparse
+    residual -= state.sparse
     residual -= state.offset[:, None]
-    mixtures = _Mixtures(state, coupling.diagonal(), n_genes, by_gene)
-    for component, row in enumerate(coupling / coupling.diagonal()[:, None]):
-        updated = mixtures.update(component, sparse[component] + row @ residual)
-        residual[component] += sparse[component] - updated
-        sparse[component] = updated
+    state, sparse_variance, divergence = _update_sparse_parts(state, coupling, residual)
+    total_sparse_variance = sparse_variance.sum(axis=1)
     pull = coupling @ residual
-    state, sparse_variance, divergence = mixtures.summarize(
-        replace(state, sparse=sparse)
-    )
 
     misfit = (
         state.precision @ squares
         - state.precision.sum() * (gene_means @ gene_means)
         - explained
         + np.vdot(pull, residual)
-        + coupling.diagonal() @ sparse_variance.sum(axis=1)
+        + coupling.diagonal() @ total_sparse_variance
     )
-    sources = state.variance[:, None] * pull
-    sources += sparse
+    sources = np.multiply(state.variance[:, None], pull, out=estimates)
+    sources += state.sparse
     sources += state.offset[:, None]
     return Posterior(
         state=state,
         bound=_log_normalizers(problem, state, information) - misfit / 2 - divergence,
-        sources=sources,
+        stacked=stacked,
         pull=pull,
         sparse_variance=sparse_variance,
-        passing=np.eye(len(sparse)) - state.variance[:, None] * coupling,
+        total_sparse_variance=total_sparse_variance,
+        passing=np.eye(len(sources)) - state.variance[:, None] * coupling,
         information=information,
-        gene_means=gene_means,
         squares=squares,
     )
 
@@ -199,7 +207,7 @@ def _log_normalizers(problem: Problem, state: State, information: NDArray) -> fl
         - np.linalg.slogdet(widening)[1]
     )
     of_amounts = (
-        n_samples * np.log(n_samples / state.amount_moments().diagonal()).sum()
+        n_samples * np.log(n_samples / state.amount_moments.diagonal()).sum()
         + 2 * n_samples * np.linalg.slogdet(state.basis)[1]
         + np.log(state.spread).sum()
     )
@@ -209,77 +217,30 @@ def _log_normalizers(problem: Problem, state: State, information: NDArray) -> fl
     return (n_genes * of_each_gene + of_amounts + of_gaps + of_mixtures) / 2
 
 
-class _Mixtures:
-    """The sparse parts' posteriors, given one noisy reading of each.
+def _update_sparse_parts(
+    state: State, coupling: NDArray, residual: NDArray
+) -> tuple[State, NDArray, float]:
+    """Return new sparse parts and mixtures, the parts' variances and their divergence.
 
-    Log weights and moments are polynomials in the reading, so products with its
-    powers give them all at once.
+    The `residual` of the estimates is kept up to date, in place.
     """
+    from sklearn_omics.decomposition._ica._kernels import sweep
 
-    def __init__(
-        self, state: State, precision: NDArray, n_genes: int, by_gene: bool
-    ) -> None:
-        self.precision = precision
-        self.by_gene = by_gene
-        total = state.widths + 1 / precision[:, None]
-        slope = state.widths / total
-        intercept = state.means * (1 - slope)
-        log_weight = np.log(state.weights / np.sqrt(2 * np.pi * total))
-        self.logits = np.stack(
-            [
-                log_weight - state.means**2 / (2 * total),
-                state.means / total,
-                -0.5 / total,
-            ],
-            -1,
-        )
-        self.first = np.stack([intercept, slope], axis=1)
-        constant = intercept**2 + slope / precision[:, None]
-        self.second = np.stack([constant, 2 * intercept * slope, slope**2], axis=1)
-        self.powers = np.ones((3, n_genes))
-        self.sums = np.empty((len(precision), 3, 3))  # components x powers x states
-        self.log_evidence = np.empty(len(precision))
-        self.squares = np.empty((len(precision), n_genes if by_gene else 1))
-
-    def update(self, component: int, reading: NDArray) -> NDArray:
-        """Return the posterior mean of one component's sparse part."""
-        self.powers[1] = reading
-        np.square(reading, out=self.powers[2])
-        shares = self.logits[component] @ self.powers
-        top = shares.max(axis=0)
-        shares -= top
-        np.exp(np.maximum(shares, -60, out=shares), out=shares)
-        total = shares.sum(axis=0)
-        shares /= total
-        self.log_evidence[component] = top.sum() + np.log(total).sum()
-        self.sums[component] = self.powers @ shares.T
-        if self.by_gene:
-            coefficients = self.second[component] @ shares
-            self.squares[component] = (coefficients * self.powers).sum(axis=0)
-        intercept, slope = self.first[component] @ shares
-        return intercept + slope * reading
-
-    def summarize(self, state: State) -> tuple[State, NDArray, float]:
-        """Return the refitted mixtures, the sparse parts' variances and divergence."""
-        counts = self.sums[:, 0]
-        n_genes = self.powers.shape[1]
-        first = (self.first * self.sums[:, :2]).sum(axis=1)
-        second = (self.second * self.sums).sum(axis=1)
-        cross = (self.first * self.sums[:, 1:]).sum(axis=(1, 2))
-        misfit = self.sums[:, 2].sum(axis=1) - 2 * cross + second.sum(axis=1)
-        expected = (
-            n_genes * np.log(self.precision / (2 * np.pi)) - self.precision * misfit
-        )
-        divergence = np.sum(expected / 2 - self.log_evidence)
-        if self.by_gene:
-            variance = self.squares - np.square(state.sparse)
-        else:
-            variance = second.sum(axis=1) - np.vecdot(state.sparse, state.sparse)
-            variance = variance[:, None]
-        means = first / counts
-        widths = np.maximum(second / counts - means**2, 0)
-        refitted = replace(state, weights=counts / n_genes, means=means, widths=widths)
-        return refitted, np.maximum(variance, 0), divergence
+    sparse = state.sparse.copy()
+    variance = np.empty(sparse.shape)
+    mixtures = np.stack([state.weights, state.means, state.widths], axis=1)
+    sums = np.zeros(mixtures.shape)
+    divergence = sweep(residual, sparse, variance, coupling, mixtures, sums)
+    counts, first, second = sums.swapaxes(0, 1)
+    means = first / counts
+    refitted = replace(
+        state,
+        sparse=sparse,
+        weights=counts / sparse.shape[1],
+        means=means,
+        widths=np.maximum(second / counts - means**2, 0),
+    )
+    return refitted, variance, divergence
 
 
 def update_parameters(problem: Problem, posterior: Posterior) -> State:
@@ -290,15 +251,15 @@ def update_parameters(problem: Problem, posterior: Posterior) -> State:
     n_samples, n_genes = problem.values.shape
     dtype = problem.values.dtype
     # Sums over genes of the covariance of sources with sparse parts, and of E[b b'].
-    covariance = posterior.passing * posterior.sparse_variance.sum(axis=1)
+    covariance = posterior.passing * posterior.total_sparse_variance
     moments = sources @ sources.T + n_genes * posterior.passing * state.variance
     moments += covariance @ posterior.passing.T
 
-    products = problem.values @ np.vstack([sources, gene_means]).T.astype(dtype)
+    products = problem.values @ posterior.stacked.T.astype(dtype, copy=False)
     cross = products[:, :-1] - sources @ gene_means
     squares = posterior.squares - 2 * products[:, -1] + gene_means @ gene_means
     # One eigendecomposition inverts alpha + precision_t * moments for every sample.
-    prior_sd = np.sqrt(state.amount_moments().diagonal() / n_samples)
+    prior_sd = np.sqrt(state.amount_moments.diagonal() / n_samples)
     eigenvalues, axes = np.linalg.eigh(moments * np.outer(prior_sd, prior_sd))
     basis = prior_sd[:, None] * axes
     spread = 1 / (1 + np.outer(state.precision, eigenvalues.clip(0)))
@@ -337,17 +298,16 @@ def _turn(
         2 (p - n) log|R| - p sum_m log |R b - u|_m^2 - n sum_m log |a R^-1|_m^2
     """
     sources = posterior.sources
-    sparse = state.sparse
     n_samples = len(state.amounts)
     n_components, n_genes = sources.shape
     source_mean = sources.mean(axis=1)
-    sparse_mean = sparse.mean(axis=1)
+    sparse_mean = np.vecdot(state.weights, state.means)
     source_moments = moments - n_genes * np.outer(source_mean, source_mean)
-    cross_moments = sources @ sparse.T + covariance
+    cross_moments = sources @ state.sparse.T + covariance
     cross_moments -= n_genes * np.outer(source_mean, sparse_mean)
-    sparse_moments = np.vecdot(sparse, sparse) - n_genes * sparse_mean**2
-    sparse_moments += posterior.sparse_variance.sum(axis=1)
-    amount_moments = state.amount_moments()
+    squares = state.widths + np.square(state.means - sparse_mean[:, None])
+    sparse_moments = n_genes * np.vecdot(state.weights, squares)
+    amount_moments = state.amount_moments
     excess = n_genes - n_samples
 
     def misfit_of(turn: NDArray) -> NDArray:
@@ -369,11 +329,13 @@ def _turn(
     slope = excess * identity - n_genes * (source_moments - cross_moments.T) / misfit
     slope += n_samples * amount_moments / powers
     curve = n_genes * source_moments.diagonal() / misfit
+    stretch = slope.diagonal() / (curve.diagonal() + n_genes)
     curve += n_samples * powers[:, None] / powers
     # The Hessian is taken to couple R[m, j] with R[j, m] alone.
-    determinant = np.maximum(curve * curve.T - excess**2, n_genes**2 / 100)
-    step = (curve.T * slope - excess * slope.T) / determinant
-    np.fill_diagonal(step, slope.diagonal() / (curve.diagonal() + n_genes))
+    coupling = n_genes + n_samples
+    determinant = np.maximum(curve * curve.T - coupling**2, n_genes**2 / 100)
+    step = (curve.T * slope - coupling * slope.T) / determinant
+    np.fill_diagonal(step, stretch)
     step /= max(1, 2 * np.abs(step).max(initial=0))
 
     current = -n_genes * np.log(misfit).sum() - n_samples * np.log(powers).sum()
