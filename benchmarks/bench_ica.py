@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from picard import Picard
@@ -26,19 +29,44 @@ from tests.feature_selection.test_differential import (
 
 SEEDS = range(1000, 1020)
 ERRORS = ("signature error", "amount error", "denoising error")
+STABILITY_COHORTS = {
+    "colon_alon": "expression",
+    "liver_tumour_normal": "expression",
+    "liver_tcga": "expression",
+    "breast_miller": "expression",
+    "endometrium_cptac": "protein",
+}
+STARTS = (2, 3, 5, 10, 20)
+RUNS = (2, 3, 5, 10, 20, 30)  # the last is that of stabilized-ica's own examples
+SAME_AGREEMENT = 0.005
+# It answers one request a line, because its import takes longer than most fits.
 STABILIZED = """
 import sys, time, numpy
 from sica.base import StabilizedICA
-X, count, n_runs = numpy.load(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-fits, times = [], []
-for seed in range(2):
-    numpy.random.seed(seed)
+StabilizedICA(2, n_runs=2).fit(numpy.random.laplace(size=(10, 100)))
+for line in sys.stdin:
+    count, n_runs, *seeds = map(int, line.split())
+    X, fits = numpy.load("X.npy"), []
     start = time.process_time()
-    fits.append(StabilizedICA(count, n_runs=n_runs, n_jobs=1).fit(X).S_)
-    times.append(time.process_time() - start)
-numpy.save(sys.argv[1], fits)
-print(min(times))
+    for seed in seeds:
+        numpy.random.seed(seed)
+        fits.append(StabilizedICA(count, n_runs=n_runs, n_jobs=1).fit(X).S_)
+    elapsed = time.process_time() - start
+    numpy.save("fits.npy", fits)
+    print(elapsed / len(seeds), flush=True)
 """
+
+
+class Effort(NamedTuple):
+    """A number of starts or runs, its mean time, and the agreement between seeds."""
+
+    count: int
+    seconds: float
+    agreement: float
+
+    def reaches(self, other):
+        """Say whether its seeds agree as well as another's."""
+        return self.agreement >= other.agreement - SAME_AGREEMENT
 
 
 def agreement(signatures):
@@ -47,17 +75,23 @@ def agreement(signatures):
     )
 
 
-def stabilized_ica(X, n_components, n_runs):
-    """Return its time, and the agreement between two seeds.
+@contextmanager
+def stabilized_ica():
+    """Start it in the Python that SICA_PYTHON names: it needs scikit-learn 1.3."""
+    command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, cwd=folder, **pipes) as peer,
+    ):
 
-    It runs in the Python that SICA_PYTHON names, since it needs scikit-learn 1.3.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "X.npy"), (X - X.mean()).to_numpy())
-        command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]
-        arguments = [path, str(n_components), str(n_runs)]
-        elapsed = float(subprocess.check_output([*command, *arguments]))
-        return elapsed, agreement(np.load(path))
+        def effort(X, n_components, n_runs):
+            np.save(Path(folder, "X.npy"), centred(X))
+            print(n_components, n_runs, *SEEDS[:4], file=peer.stdin, flush=True)
+            elapsed = float(peer.stdout.readline())
+            return Effort(n_runs, elapsed, agreement(np.load(Path(folder, "fits.npy"))))
+
+        yield effort
 
 
 def most_variable(name, block="expression"):
@@ -66,25 +100,52 @@ def most_variable(name, block="expression"):
     return X[X.var().nlargest(3000).index]
 
 
+def own_effort(X, n_init):
+    models = [EnsembleICA(n_init=n_init, random_state=seed) for seed in SEEDS[:4]]
+    elapsed = timed(lambda: [model.fit(X) for model in models])[1] / len(models)
+    return Effort(n_init, elapsed, agreement([model.components_ for model in models]))
+
+
+def cheapest(efforts, other):
+    """Return the first effort that reaches another's agreement, or else the last."""
+    for effort in efforts:
+        if effort.reaches(other):
+            break
+    return effort
+
+
+def stability_races(X, peer):
+    """Yield the fewest starts against the fewest runs that agree as well.
+
+    If the peer's usual setting agrees better, yield the starts that match it too.
+    """
+    n_components = EnsembleICA(random_state=0).fit(X).n_components_
+    theirs = cache(partial(peer, X, n_components))
+    ours = own_effort(X, STARTS[0])
+    usual = theirs(RUNS[-1])
+    yield ours, cheapest(map(theirs, RUNS), ours) if usual.reaches(ours) else usual
+    if not ours.reaches(usual):
+        yield cheapest(map(partial(own_effort, X), STARTS[1:]), usual), usual
+
+
 def stability_speed():
-    """Race fits that both say how stable each signature is."""
-    small = make_independent_signatures(random_state=1000).X
-    for name, X, n_init, n_runs in [
-        ("simulated 31 x 2,112", small, 10, 100),
-        ("simulated 31 x 2,112", small, 2, 10),
-        ("colon_alon", most_variable("colon_alon"), 2, 30),
-        ("liver_tumour_normal", most_variable("liver_tumour_normal"), 2, 30),
-    ]:
-        models = [
-            EnsembleICA(n_init=n_init, random_state=seed) for seed in (1000, 1001)
-        ]
-        ours = min(timed(lambda model=model, X=X: model.fit(X))[1] for model in models)
-        peer, theirs = stabilized_ica(X, models[0].n_components_, n_runs)
-        what = f"ICA with stability, {name}, {n_init} starts"
-        row = race(what, ours, {f"stabilized-ica with {n_runs} runs": peer}, 2)
-        between = agreement([model.components_ for model in models])
-        detail = f"{row.detail}; agreement of seeds {between:.2f} against {theirs:.2f}"
-        yield row._replace(detail=detail)
+    """Race fits that both say how stable each signature is, over four seeds."""
+    tables = {"simulated 31 x 2,112": make_independent_signatures(random_state=1000).X}
+    for name, block in STABILITY_COHORTS.items():
+        tables[name] = most_variable(name, block)
+    with stabilized_ica() as peer:
+        for name, X in tables.items():
+            for ours, theirs in stability_races(X, peer):
+                row = race(
+                    f"ICA with stability, {name}, {ours.count} starts",
+                    ours.seconds,
+                    {f"stabilized-ica with {theirs.count} runs": theirs.seconds},
+                )
+                detail = f"{row.detail}; agreement of seeds {ours.agreement:.3f} "
+                yield row._replace(detail=f"{detail}against {theirs.agreement:.3f}")
+                if ours.count == STARTS[-1] and not ours.reaches(theirs):
+                    what = f"ICA with stability, {name}: agreement of seeds"
+                    yield Row(what, ours.agreement, f">= {theirs.agreement:.3f}")
 
 
 def centred(X):
