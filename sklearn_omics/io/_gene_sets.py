@@ -76,7 +76,9 @@ def read_gmt(path: FilePath, *, encoding: str = "utf-8") -> GeneSets:
             continue
         cells = row.cells
         name = cells[0]
-        genes = [_GENE_WEIGHT.sub("", gene) for gene in cells[2:] if gene]
+        genes = list(filter(None, cells[2:]))
+        if "," in "".join(genes):
+            genes = [_GENE_WEIGHT.sub("", gene) for gene in genes]
         if not name or not genes or source.sep == " ":
             raise source.error(
                 "expected a set's name, a description and at least one gene, separated "

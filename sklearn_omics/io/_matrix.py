@@ -188,20 +188,41 @@ def _read_body(
     """Return each column of labels, each row's line, and the values."""
     labels: list[list[str]] = [[] for _ in range(n_labels)]
     lines: list[int] = []
-    values = []
     names = grid.names[n_labels:]
+    values = np.empty((0, len(names)))
     for batch in _batches(grid):
         *columns, measured = zip(
             *(row.text.split(UNIT, n_labels) for row in batch), strict=True
         )
         batch_lines = [row.line for row in batch]
-        values.append(numbers.read(UNIT.join(measured), batch_lines, names))
+        start = len(lines)
         lines += batch_lines
+        if len(lines) > len(values):
+            values = _with_room(values[:start], len(lines), batch, grid.source)
+        cells_read = numbers.read(UNIT.join(measured), batch_lines, names)
+        values[start : len(lines)] = cells_read.reshape(len(batch), -1)
         for gathered, cells in zip(labels, columns, strict=True):
             gathered += map(str.strip, cells)
     if not lines:
         raise grid.source.error("the table has a header, but no rows.", grid.line)
-    return labels, lines, np.concatenate(values).reshape(len(lines), len(names))
+    values.resize((len(lines), len(names)), refcheck=False)
+    return labels, lines, values
+
+
+def _with_room(
+    values: NDArray, n_rows: int, batch: list[Row], source: Source
+) -> NDArray:
+    """Copy the rows so far into an array that will probably hold all of the file's.
+
+    Spare rows cost nothing until they are written. Joining the batches at the end
+    would take twice the memory.
+    """
+    row_length = sum(len(row.text) for row in batch) / len(batch)
+    expected = int(1.1 * source.file.stat().st_size / row_length)
+    capacity = expected if expected >= n_rows else 2 * n_rows  # as when compressed
+    grown = np.empty((capacity, values.shape[1]))
+    grown[: len(values)] = values
+    return grown
 
 
 def _batches(grid: Grid) -> Iterator[list[Row]]:
