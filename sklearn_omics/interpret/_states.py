@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import bare_names
 from sklearn_omics._core.components import FittedComponents
@@ -39,7 +40,8 @@ def genes_for_state(
     DataFrame
         ``state``, its ``feature``, ``gene`` and ``value``, its ``frequency``, ``score``
         and ``angle``; the best score first. Missing values are left out. The ``gene``
-        column suits :func:`over_representation`.
+        column suits :func:`over_representation`. ``attrs["state"]`` is the full name
+        of the category, with its block.
 
     Examples
     --------
@@ -58,14 +60,18 @@ def genes_for_state(
     check_option(per, "per", ("state", "feature"))
     mca = FittedComponents(model).require(MCASupplementary)
     active = mca.categories_
-    name, target = _find_state(mca, state)
+    correlations = mca.category_correlations_
+    row = _find_state(state, correlations.index.to_numpy(dtype=object), len(active))
+    name = correlations.index[row]
     points = mca.components_[:2].T
-    coordinates = pd.concat([mca.supplementary_coordinates_, mca.loadings_])
-    direction = coordinates.loc[name].to_numpy()[:2]
+    if row < len(active):
+        direction = points[row]
+    else:
+        direction = mca.supplementary_coordinates_.loc[name].to_numpy()[:2]
     lengths = np.linalg.norm(points, axis=1) * np.linalg.norm(direction)
     cosines = points @ direction / np.where(lengths > 1e-12, lengths, np.nan)
     features = active["feature"].to_numpy(dtype=object)
-    correlations = mca.category_correlations_.to_numpy()[: len(active)]
+    by_axis = correlations.to_numpy()
     table = pd.DataFrame(
         {
             "state": active.index,
@@ -73,7 +79,7 @@ def genes_for_state(
             "gene": bare_names(features),
             "value": active["value"].to_numpy(),
             "frequency": active["frequency"].to_numpy(),
-            "score": correlations @ target,
+            "score": by_axis[: len(active)] @ by_axis[row],
             "angle": np.degrees(np.arccos(cosines.clip(-1, 1))),
         }
     )
@@ -84,20 +90,19 @@ def genes_for_state(
     table = table.sort_values("score", ascending=False, kind="stable")
     if per == "feature":
         table = table[table["value"] != 0].drop_duplicates("feature")
+    table.attrs["state"] = name
     return table.reset_index(drop=True)
 
 
-def _find_state(mca: MCASupplementary, state: str) -> tuple[str, np.ndarray]:
-    """Return a category's full name, and its correlations with the axes."""
-    correlations = mca.category_correlations_
-    known = correlations.index.to_numpy(dtype=object)
+def _find_state(state: str, known: NDArray, n_active: int) -> int:
+    """Return the place of a category, named with or without its block."""
     # A supplementary category wins over an active one of the same name.
-    active, supplementary = np.split(np.arange(len(known)), [len(mca.categories_)])
+    active, supplementary = np.split(np.arange(len(known)), [n_active])
     for candidates in (supplementary, active):
         for spelling in (known[candidates], bare_names(known[candidates])):
             rows = candidates[spelling == state]
             if len(rows) == 1:
-                return known[rows[0]], correlations.to_numpy()[rows[0]]
+                return rows[0]
     raise ValueError(
         f"The model has no single category '{state}'. {suggest(state, known)} A "
         "numeric covariate has none: give classes as text."

@@ -13,11 +13,7 @@ from sklearn_omics._core.correlation import correlate, rank_rows
 from sklearn_omics._core.ids import rows_for
 from sklearn_omics._core.messages import check_option
 from sklearn_omics._core.table import as_table
-from sklearn_omics.interpret import (
-    copy_number_scan,
-    local_enrichment,
-    local_enrichment_profile,
-)
+from sklearn_omics.interpret import copy_number_scan, local_enrichment_profile
 from sklearn_omics.plotting._base import Display, pick_component
 from sklearn_omics.plotting._genome_axis import GENOME_AREA, GenomeAxis
 from sklearn_omics.plotting._numbers import state_p
@@ -101,14 +97,12 @@ class LocalEnrichmentDisplay(Display):
             The display, drawn.
         """
         check_option(measure, "measure", _MEASURES)
-        options = {"bandwidth": bandwidth, **selection}
         profile, genes = local_enrichment_profile(
-            estimator, positions, component=component, **options
+            estimator, positions, component=component, bandwidth=bandwidth, **selection
         )
-        name = profile["component"].iloc[0]
-        peaks = local_enrichment(estimator, positions, **options)
-        peak = peaks.set_index("component").loc[name]
-        return cls(profile, genes, str(name), peak, measure).plot(ax)
+        peak = pd.Series(profile.attrs.pop("peak"))
+        name = peak.pop("component")
+        return cls(profile, genes, str(name), peak.rename(name), measure).plot(ax)
 
     def _area(self) -> tuple[float, float]:
         return GENOME_AREA

@@ -106,7 +106,8 @@ class StateMapDisplay(Display):
         if state is not None:
             selected = genes_for_state(mca, state, max_angle=max_angle)
             named = selected["state"][:n_labels].tolist()
-            wedge = _direction(state, pd.concat([covariates, states])), max_angle
+            x, y = pd.concat([covariates, states]).loc[selected.attrs["state"]]
+            wedge = float(np.degrees(np.arctan2(y, x))), max_angle
         named += [name for name in _altered(genes, categories) if name not in named]
         covariates = covariates[~covariates.index.str.endswith("=NA")]
         return cls(
@@ -156,13 +157,6 @@ class StateMapDisplay(Display):
         colors = np.select([numbers > 0, numbers < 0], [RED, BLUE], "0.35").tolist()
         points = pd.concat([self.covariates, named]).rename(index=readable)
         name_points(ax, points, colors=["black"] * len(self.covariates) + colors)
-
-
-def _direction(state: str, points: pd.DataFrame) -> float:
-    """Return the angle of a category, named with or without its block, in degrees."""
-    row = GeneMatcher(points.index.to_numpy(object)).find(state)[0]
-    x, y = points.iloc[row]
-    return float(np.degrees(np.arctan2(y, x)))
 
 
 def _altered(genes: Any, categories: pd.DataFrame) -> list[str]:

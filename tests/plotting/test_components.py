@@ -210,3 +210,19 @@ def test_a_display_leaves_the_rest_of_a_figure_alone(mfa):
     assert figure.get_size_inches().tolist() == [7, 3]
     with pytest.raises(ValueError, match="ax must hold 1 Axes"):
         plotting.ScreeDisplay.from_estimator(mfa, ax=[left, right])
+
+
+def test_the_wedge_and_its_genes_follow_one_reading_of_an_ambiguous_state():
+    X = pd.DataFrame(
+        {
+            "ER": [1, 1, 0, 0, 1, 0],
+            "MYC": [1, 0, 1, 1, 0, 0],
+            "TP53": [0, 1, 1, 0, 0, 1],
+            "clin:ER": list("001101"),
+        }
+    )
+    mca = MCASupplementary(supplementary="clin").fit(X)
+    display = plotting.StateMapDisplay.from_estimator(mca, state="ER=1")
+    x, y = mca.supplementary_coordinates_.loc["clin:ER=1"].iloc[:2]
+    assert display.wedge[0] == pytest.approx(np.degrees(np.arctan2(y, x)))
+    assert display.named[0] == "ER=0"

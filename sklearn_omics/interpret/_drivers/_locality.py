@@ -140,7 +140,8 @@ def local_enrichment_profile(
     -------
     profile : DataFrame
         One row a point of a grid: the ``component``, ``chromosome``, ``position``,
-        ``ratio`` and ``statistic``. The peak is the point of the largest statistic.
+        ``ratio`` and ``statistic``. The peak is the point of the largest statistic,
+        and ``attrs["peak"]`` holds its row of :func:`local_enrichment`, as a dict.
     genes : DataFrame
         The ``chromosome`` and ``position`` of the component's genes, by name.
 
@@ -165,22 +166,23 @@ def local_enrichment_profile(
     names = located.names.tolist()
     name = component_name(names, component)
     row = names.index(name)
-    track = next(iter(located.tracks.values()))
-    if len(located.tracks) > 1:
-        track = located.tracks[located.test(N_RANDOM, make_rng(0)).at[row, "block"]]
+    peak = located.test(N_RANDOM, make_rng(0)).loc[row]
+    track = located.tracks[peak["block"]]
     members = track.sets[row]
     if not len(members):
         raise ValueError(f"Component '{name}' has no located gene.")
     ratio, deviance = track.density.profile(members)
     codes = np.arange(len(ratio)).repeat(ratio.shape[1])
-    profile = {
+    columns = {
         "component": name,
         "chromosome": pd.Categorical.from_codes(codes, track.loci.chromosomes),
         "position": track.density.grid.ravel(),
         "ratio": ratio.ravel(),
         "statistic": deviance.ravel(),
     }
-    return pd.DataFrame(profile), track.loci.to_frame(located.genes).iloc[members]
+    profile = pd.DataFrame(columns)
+    profile.attrs["peak"] = peak.to_dict()
+    return profile, track.loci.to_frame(located.genes).iloc[members]
 
 
 class LocatedGenes:

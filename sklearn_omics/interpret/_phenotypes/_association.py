@@ -160,16 +160,17 @@ def _test(
     by_permutation = column.paired | (2 * n_distinct < observed.sum())
     ranks = centred_within(ranks, strata)
     contrasts = column.contrasts(strata)
-    basis = np.column_stack([observed, contrasts])
+    basis = np.vstack([observed, contrasts.T])
     n_free = observed.sum() - len(np.unique(strata))
     freedom = contrasts.shape[1]
 
-    correlations = _correlations(basis[None], ranks)[0]
+    correlations = _correlations(basis[:, None], ranks)[:, 0]
     share = np.square(correlations).sum(axis=0)
     n_reached = np.zeros(len(share))
     largest = np.empty(len(shuffles))
     for chunk in chunks(len(shuffles), basis.size):
-        null = np.square(_correlations(basis[shuffles[chunk]], ranks)).sum(axis=1)
+        shuffled = basis.take(shuffles[chunk], axis=1)
+        null = np.square(_correlations(shuffled, ranks)).sum(axis=0)
         n_reached += (null >= share - 1e-12).sum(axis=0)
         largest[chunk] = null.max(axis=1)
 
@@ -197,19 +198,18 @@ def _test(
 
 
 def _correlations(bases: NDArray, ranks: NDArray) -> NDArray:
-    """Correlate ranks with contrasts: permutations x contrasts x components.
+    """Correlate ranks with contrasts: contrasts x permutations x components.
 
-    The first column of each basis marks the observed samples, and the others are its
+    The first of the bases marks the observed samples, and the others are its
     orthonormal contrasts.
     """
-    flat = bases.transpose(0, 2, 1).reshape(-1, len(ranks))
-    products = (flat @ ranks).reshape(len(bases), bases.shape[2], -1)
-    observed = bases[:, :, 0]
+    products = bases @ ranks
+    observed = bases[0]
     if observed[0].all():
         observed = observed[:1]  # Every permutation has the same sum of squares.
-    spread = observed @ np.square(ranks) - products[:, 0] ** 2 / observed[0].sum()
+    spread = observed @ np.square(ranks) - products[0] ** 2 / observed[0].sum()
     spread[spread < 1e-6] = 0
-    return products[:, 1:] * reciprocal(np.sqrt(spread))[:, None]
+    return products[1:] * reciprocal(np.sqrt(spread))
 
 
 def _z_scores(chi_squared: NDArray, freedom: int) -> NDArray:
