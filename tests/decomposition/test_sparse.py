@@ -50,6 +50,20 @@ def test_correlated_factors_are_told_apart():
     assert sparse_f1(SparseFactorModel().fit(data.X), data) > 0.78
 
 
+@pytest.mark.parametrize("seed", [1, 2, 5, 6])
+def test_broad_factors_of_a_panel_are_not_mixed(seed):
+    data = make_sparse_factors(1500, n_features=160, n_factors=6, random_state=seed)
+    assert ((data.loadings != 0).mean() > 0.4).sum() >= 3
+    assert sparse_f1(SparseFactorModel().fit(data.X), data) > 0.9
+
+
+def test_a_broad_factor_does_not_take_the_members_of_correlated_ones():
+    data = make_sparse_factors(
+        1000, n_features=200, n_factors=8, difficulty="hard", random_state=3
+    )
+    assert sparse_f1(SparseFactorModel().fit(data.X), data) > 0.92
+
+
 def test_missing_values_do_not_bias_the_noise():
     data = make_sparse_factors(n_factors=20, missing=0.3, random_state=0)
     model = SparseFactorModel().fit(data.X)

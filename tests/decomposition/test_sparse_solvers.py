@@ -51,6 +51,26 @@ def test_the_bound_never_falls(seed, missing, n_known, widths):
     assert np.diff(bounds).min() > -1e-6
 
 
+@pytest.mark.parametrize("n_known", [0, 2])
+def test_a_condensed_table_gives_the_fit_of_its_samples(n_known):
+    X = make_sparse_factors(300, n_features=40, n_factors=3, random_state=0).X
+    design = np.random.default_rng(0).standard_normal((300, n_known))
+    X += design.sum(axis=1, keepdims=True) / 2
+    X.iloc[:, -1] = X.iloc[:, 0]  # which makes the products singular
+    values = ((X - X.mean()) / X.std()).to_numpy().T.copy()
+    data = Data.from_values(values, design - design.mean(axis=0), [30, 10])
+    condensed = data.condensed()
+    assert condensed.values.shape == (40, 40 + n_known)
+    plain = start(data, 10)
+    short = infer_scores(condensed, plain.loadings, plain.noise)
+    for _ in range(5):
+        plain = sweep(data, plain)
+        short = sweep(condensed, short)
+    assert short.bound == pytest.approx(plain.bound)
+    assert_allclose(short.support(condensed), plain.support(data), rtol=1e-5)
+    assert_allclose(short.expanded(condensed).scores, plain.scores, atol=1e-5)
+
+
 def test_the_divergence_of_a_scan_equals_its_closed_form():
     data = standardised(0, widths=[260, 40])
     fit = sweep(data, start(data, 10))

@@ -5,17 +5,25 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 
-def leading_axes(values: NDArray, n_axes: int) -> tuple[NDArray, NDArray]:
-    """Return the leading eigenvalues of ``values.T @ values`` and unit scores."""
+def leading_axes(
+    values: NDArray, n_axes: int, floor: float | None = None
+) -> tuple[NDArray, NDArray]:
+    """Return the leading eigenvalues of ``values.T @ values`` and unit scores.
+
+    Those under a `floor` are left out, which saves finding them.
+    """
     n_features, n_samples = values.shape
     gram = values.T @ values if n_samples <= n_features else values @ values.T
-    n_axes = min(n_axes, len(gram))
-    eigenvalues, vectors = eigh(
-        gram, subset_by_index=(len(gram) - n_axes, len(gram) - 1)
-    )
+    if floor is None:
+        wanted = max(len(gram) - n_axes, 0), len(gram) - 1
+        eigenvalues, vectors = eigh(gram, subset_by_index=wanted)
+    else:
+        eigenvalues, vectors = eigh(gram, subset_by_value=(floor, np.inf))
+    eigenvalues = eigenvalues[::-1][:n_axes]
+    vectors = np.ascontiguousarray(vectors[:, ::-1][:, :n_axes])
     if n_samples > n_features:
         vectors = unit_rows(vectors.T @ values).T
-    return eigenvalues[::-1], np.ascontiguousarray(vectors[:, ::-1])
+    return eigenvalues, vectors
 
 
 def unit_rows(values: NDArray) -> NDArray:
@@ -38,3 +46,17 @@ def varimax(loadings: NDArray, max_iter: int = 30) -> NDArray:
             break
         previous = singular_values.sum()
     return rotation
+
+
+def distinct(rows: NDArray, gain: NDArray, max_overlap: float) -> list[int]:
+    """List the rows that gain, best first, without those that repeat an earlier one."""
+    ranked = np.argsort(-gain)[: np.count_nonzero(gain > 0)]
+    unit = unit_rows(rows[ranked])
+    repeats = np.abs(unit @ unit.T) >= max_overlap
+    taken = np.zeros(len(ranked), dtype=bool)
+    admitted = []
+    for place, row in enumerate(ranked.tolist()):
+        if not taken[place]:
+            admitted.append(row)
+            taken |= repeats[place]
+    return admitted

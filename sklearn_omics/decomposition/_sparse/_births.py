@@ -10,9 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches, gen_even_slices
 
-from sklearn_omics.decomposition._sparse._axes import leading_axes, unit_rows, varimax
+from sklearn_omics.decomposition._sparse._axes import (
+    distinct,
+    leading_axes,
+    unit_rows,
+)
 from sklearn_omics.decomposition._sparse._data import Data
 from sklearn_omics.decomposition._sparse._prior import Sparsity
+from sklearn_omics.decomposition._sparse._unmixing import unmix
 from sklearn_omics.decomposition._sparse._variational import (
     Fit,
     Loadings,
@@ -49,21 +54,19 @@ def start(data: Data, max_factors: int) -> Fit:
     total = np.vecdot(values, values) / n_free
 
     edge = (np.sqrt(n_free) + np.sqrt(data.n_features)) ** 2  # Marchenko and Pastur's
-    n_axes = max(min(max_factors, n_free // 5), 1)
+    n_axes = min(max_factors, max(n_free // 5, 1))
     noise = np.maximum(total, 0.05)
     applied = np.ones_like(total)
     # The second pass weighs each feature by the noise that the first has left it.
     for _ in range(2):
         values *= np.sqrt(applied / noise)[:, None]
         applied = noise
-        eigenvalues, axes = leading_axes(values, n_axes)
-        axes = axes[:, eigenvalues > edge][:, :max_factors]
+        _, axes = leading_axes(values, n_axes, floor=edge)
         z_scores = axes.T @ values.T
         explained = np.square(z_scores).sum(axis=0) * applied / n_free
         noise = np.maximum(total - explained, 0.05)
         noise *= n_free / (n_free - len(z_scores))
-    if len(z_scores) > 1:
-        z_scores = varimax(z_scores) @ z_scores
+    z_scores = unmix(z_scores)
     z_scores[np.abs(z_scores) < 2] = 0
     mean = np.vstack([effects, z_scores * np.sqrt(applied / n_free)])
     loadings = Loadings.from_guess(data, mean)
@@ -98,7 +101,7 @@ def births(
         gain -= born.divergence.sum(axis=1)
         alive = np.flatnonzero(born.count_members(0.5) >= 2)
         if step == _CULLING_ITERATION:
-            alive = alive[_distinct(scores[alive], gain[alive] + 2 * BIRTH_SLACK, 0.8)]
+            alive = alive[distinct(scores[alive], gain[alive] + 2 * BIRTH_SLACK, 0.8)]
         if not len(alive):
             return None
         scores = scores[alive]
@@ -107,19 +110,8 @@ def births(
             born.n_members[alive], born.sum_of_squares[alive], data.widths
         )
 
-    admitted = alive[_distinct(scores, gain[alive] + BIRTH_SLACK, _MAX_OVERLAP)][:room]
+    admitted = alive[distinct(scores, gain[alive] + BIRTH_SLACK, _MAX_OVERLAP)][:room]
     return born.take(admitted) if len(admitted) else None
-
-
-def _distinct(scores: NDArray, gain: NDArray, max_overlap: float) -> list[int]:
-    """List the candidates that gain, best first, without those that repeat one."""
-    unit = unit_rows(scores)
-    overlap = np.abs(unit @ unit.T)
-    admitted: list[int] = []
-    for candidate in np.argsort(-gain)[: np.count_nonzero(gain > 0)]:
-        if (overlap[candidate, admitted] < max_overlap).all():
-            admitted.append(candidate)
-    return admitted
 
 
 def _knots(data: Data, unit: NDArray, rng: np.random.Generator) -> Iterator[_Seed]:
@@ -147,7 +139,7 @@ def _block_axes(data: Data, unit: NDArray) -> Iterator[_Seed]:
     if len(data.blocks) == 1:
         return
     for block, rows in enumerate(data.blocks):
-        n_present = np.count_nonzero(unit[rows].any(axis=0))
+        n_present = data.n_present[block]
         if data.sizes[block] < 2 or n_present < 2:
             continue
         eigenvalues, axes = leading_axes(unit[rows], 1)

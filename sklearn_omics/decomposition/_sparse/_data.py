@@ -10,6 +10,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sklearn_omics._core.linalg import chunks
+
+_TALL = 2  # samples for each feature
+
 
 @dataclass(frozen=True)
 class Data:
@@ -26,6 +30,7 @@ class Data:
     bounds: NDArray  # block b is the rows from bounds[b] to bounds[b + 1]
     widths: NDArray  # of the blocks, with the features left out, whose loadings are 0
     linked: tuple[int, ...] = ()  # the blocks whose likelihood is not Gaussian
+    source: Data | None = None  # the samples themselves, if these are `condensed`
 
     @classmethod
     def from_values(
@@ -58,7 +63,12 @@ class Data:
     @property
     def n_samples(self) -> int:
         """Number of samples."""
-        return self.values.shape[1]
+        return (self.source or self).values.shape[1]
+
+    @property
+    def n_cells(self) -> int:
+        """Number of values in the table."""
+        return self.n_features * self.n_samples
 
     @property
     def n_known(self) -> int:
@@ -87,6 +97,32 @@ class Data:
         """Share of the samples that have each feature."""
         return 1 - self.n_missing / self.n_samples
 
+    @cached_property
+    def n_present(self) -> list[int]:
+        """Each block's number of samples that have some of it."""
+        if self.missing is None:
+            return [self.n_samples] * len(self.blocks)
+        return [int((~self.missing[rows].all(axis=0)).sum()) for rows in self.blocks]
+
+    def condensed(self) -> Self:
+        """Replace the samples of a tall, complete table with one for each column.
+
+        The bound depends on the samples only through the products of the features and
+        the design, which a square root of those products shares.
+        """
+        n_columns = self.n_known + self.n_features
+        if self.missing is not None or self.n_samples < _TALL * n_columns:
+            return self
+        products = np.zeros((n_columns, n_columns))
+        for run in chunks(self.n_samples, n_columns, 512):
+            columns = np.vstack([self.design[run].T, self.values[:, run]])
+            products += columns @ columns.T
+        # The ridge allows for columns that repeat others.
+        products += 1e-9 * self.n_samples * np.eye(n_columns)
+        design, values = np.vsplit(np.linalg.cholesky(products), [self.n_known])
+        values = values.astype(self.values.dtype)
+        return replace(self, values=values, design=design.T, source=self)
+
     def block_sums(self, by_feature: NDArray) -> NDArray:
         """Sum the last axis within each block."""
         sums = np.empty((*by_feature.shape[:-1], len(self.blocks)))
@@ -103,6 +139,7 @@ class Data:
             missing=None if self.missing is None else self.missing[features],
             bounds=bounds,
             widths=np.diff(bounds),
+            source=self.source and self.source.take(features),
         )
 
     def complete_part(self, features: NDArray, values: NDArray) -> Self:

@@ -238,7 +238,7 @@ class SparseFactorModel(FittedSparseFactors):
         data = replace(data, linked=tuple(np.flatnonzero(is_linked).tolist()))
 
         limit = self._component_limit(data)
-        fit, data, features = self._search(data, table, features, limit)
+        fit, data, features = self._search(data.condensed(), table, features, limit)
         linked = self._linked_blocks(data, parts, table, features, order)
         sampler = self._sample if self.solver == "gibbs" else None
         names = [part.block for part in parts]
@@ -340,7 +340,7 @@ class SparseFactorModel(FittedSparseFactors):
                 f"The search reached max_components={limit}, so the data may hold more "
                 "small factors. Raise max_components to look for them."
             )
-        return fit, data, features
+        return fit.expanded(data), data.source or data, features
 
     def _sample(
         self, data: Data, fit: Fit, linked: list[LinkedBlock]

@@ -9,9 +9,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics.decomposition._sparse._axes import leading_axes, unit_rows, varimax
+from sklearn_omics.decomposition._sparse._axes import (
+    leading_axes,
+    unit_rows,
+    varimax,
+)
 from sklearn_omics.decomposition._sparse._births import births
 from sklearn_omics.decomposition._sparse._data import Data
+from sklearn_omics.decomposition._sparse._unmixing import CLEAR_GAIN, membership_cost
 from sklearn_omics.decomposition._sparse._variational import (
     Fit,
     Loadings,
@@ -202,10 +207,8 @@ def turn(proposal: Proposal) -> None:
         products = np.linalg.pinv(root.T) @ residual_cross[cells]
         products += root @ fit.loadings.mean[cells]
         z_scores = directions @ (products / noise_sd[either])
-        # A loading costs its squared z-score if it is dropped, and about 9 if kept.
-        by_direction = np.minimum(np.square(z_scores), 9).sum(axis=1)
-        by_turn = by_direction.reshape(2, -1).sum(axis=0)
-        if by_turn[0] - by_turn.min() > len(either) / 4:
+        by_turn = membership_cost(z_scores).reshape(2, -1).sum(axis=0)
+        if by_turn[0] - by_turn.min() > CLEAR_GAIN * len(either):
             turned = z_scores[by_turn.argmin() :: len(by_turn)]
             turned[np.abs(turned) < 2] = 0
             mean = turned * noise_sd[either] / data.n_free**0.5

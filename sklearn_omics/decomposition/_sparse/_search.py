@@ -59,7 +59,7 @@ class Search:
             fit = self._attempt(moves, data, fit)
             resized = fit.n_factors != before.n_factors
             # Mere sweeps gain a little too, and that is no reason to go on.
-            helped = fit.bound - before.bound > 4 * self.tol * data.values.size
+            helped = fit.bound - before.bound > 4 * self.tol * data.n_cells
             n_idle = 0 if resized or helped else n_idle + 1
             if n_idle == len(_STEPS):
                 break
@@ -93,7 +93,7 @@ class Search:
             self.n_sweeps += 1
             gain = fit.bound - previous
             grace = step < _GRACE_SWEEPS
-            self.converged = not grace and gain < self.tol * data.values.size
+            self.converged = not grace and gain < self.tol * data.n_cells
             decided = self.converged
             if rival is not None and not grace and not decided:
                 deficit = rival - fit.evidence(data)

@@ -18,7 +18,7 @@ Large arrays keep the dtype of the data; sums and small matrices are float64.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -158,11 +158,18 @@ class Fit:
     def support(self, data: Data) -> NDArray:
         """Return each factor's worth, less what rests on one outlying sample."""
         variance = np.maximum(self.score_covariance.diagonal(), 1e-12)
-        by_sample = np.square(self.scores) / (2 * variance)
+        by_sample = np.square(self.expanded(data).scores) / (2 * variance)
         top = by_sample.max(axis=0)
         # The largest of n chi-squares is about 2 log n times their mean.
         usual = (by_sample.sum(axis=0) - top) / data.n_free * 2 * np.log(data.n_samples)
         return self.worth(data) + self.overcharge(data) - np.maximum(top - usual, 0)
+
+    def expanded(self, data: Data) -> Fit:
+        """Return the fit with the scores of the samples, if the data are condensed."""
+        if data.source is None:
+            return self
+        fit = infer_scores(data.source, self.loadings, self.noise, self.prior)
+        return replace(fit, bound=self.bound)
 
     def residuals(self, data: Data) -> NDArray:
         """Return what the factors leave, as if it were complete but noisier.
