@@ -1,3 +1,5 @@
+import tracemalloc
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -155,6 +157,21 @@ def test_imputation_adds_the_design_and_leaves_its_gaps(planted):
     gapped.iloc[:, :20] = np.nan
     errors = (model.impute(gapped) - X).iloc[:, :20]
     assert errors.to_numpy().std() < 1.1 * planted.X.to_numpy()[:, :20].std()
+
+
+def test_a_float32_table_with_a_design_is_not_copied_to_float64():
+    X = make_sparse_factors(100, n_features=2000, n_factors=3, random_state=0).X
+    X = np.column_stack([X, [0, 1] * 50]).astype(np.float32)
+    model = SparseFactorModel(design=[2000]).fit(X)
+    assert_allclose(model.transform(X), model.transform(X.astype(float)), atol=1e-5)
+    many = np.tile(X, (20, 1))
+    for method in (model.transform, model.score_samples):
+        tracemalloc.start()
+        result = method(many)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 1.5 * many.nbytes
+        assert_allclose(result[-100:], method(X), atol=1e-5)
 
 
 def test_integer_seeds_are_gene_ids(planted):

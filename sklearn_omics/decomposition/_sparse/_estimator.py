@@ -266,7 +266,8 @@ class SparseFactorModel(FittedSparseFactors):
         self.blocks_ = feature_blocks(self.blocks, table, self._design_columns_)
         varies = self.moments_.std > 0
         if self.blocks_ and table.levels:
-            features = table.named().take(covered(self.blocks_))
+            text = np.intersect1d(covered(self.blocks_), list(table.levels))
+            features = table.named().take(text)
             features.require_numeric("SparseFactorModel, outside design=,")
         if not any(varies[columns].any() for columns in self.blocks_.values()):
             raise ValueError("Every feature is constant: there is nothing to factor.")

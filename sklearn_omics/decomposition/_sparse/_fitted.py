@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn_omics._core.blocks import Blocks, uncovered
 from sklearn_omics._core.categories import CovariateEncoding
 from sklearn_omics._core.hooks import Components, CovariatesMixin, LinearForm
-from sklearn_omics._core.linalg import reciprocal
+from sklearn_omics._core.linalg import chunks
 from sklearn_omics._core.linear import form_of_covariates
 from sklearn_omics._core.messages import check_number
 from sklearn_omics._core.table import Table
@@ -32,6 +32,7 @@ from sklearn_omics.decomposition._sparse._posterior import (
 )
 
 _MEMBER_PROBABILITY = 0.95
+_MIN_BATCH = 64  # rows that are scored at once
 
 
 class FittedSparseFactors(CovariatesMixin, ImputingDecomposition, LinearDecomposition):
@@ -121,26 +122,33 @@ class FittedSparseFactors(CovariatesMixin, ImputingDecomposition, LinearDecompos
         """
         table = self._match_levels(self._read(X))
         table.require_observed(self._needed)
+        for name, columns in self._linked_columns():
+            require_support(table, columns, name)
         used = self.noise_variance_ > 0
         # A loading's uncertainty acts on a new sample as more noise.
         uncertainty = np.square(self.components_std_).sum(axis=0)
-        noise_sd = np.sqrt(self.noise_variance_ + uncertainty)
-        weights = reciprocal(noise_sd)
-        values = (self._adjusted(table).values - self.mean_) * weights
-        values[:, ~used] = np.nan
-        root = np.linalg.cholesky(self.factor_covariance_)
-        loadings = root.T @ self.components_ * weights
-        deviance, scores = gaussian_deviance(values, loadings)
+        noise_sd = np.sqrt(np.where(used, self.noise_variance_ + uncertainty, 1))
+        terms = self._design_terms(table)
+        effects = self.design_effects_.to_numpy()
+        components = np.linalg.cholesky(self.factor_covariance_).T @ self.components_
+        loadings = components / noise_sd
 
-        residuals = values - scores @ loadings
-        by_cell = -np.square(residuals) / 2
-        by_cell[:, used] -= np.log(np.sqrt(2 * np.pi) * noise_sd[used])
-        shift = scores @ root.T @ self.components_ + self._design_shift(table)
-        for name, columns, predictor in self._linked_predictors(shift):
-            require_support(table, columns, name)
-            observed = table.values[:, columns]
-            by_cell[:, columns] = LIKELIHOODS[name].log_probability(observed, predictor)
-        return np.nansum(by_cell, axis=1) - deviance / 2
+        log_likelihood = np.empty(table.shape[0])
+        for rows in chunks(*table.shape, _MIN_BATCH):
+            observed = table.values[rows]
+            shift = terms[rows] @ effects
+            values = (observed - self.mean_ - shift) / noise_sd
+            values[:, ~used] = np.nan
+            deviance, scores = gaussian_deviance(values, loadings)
+            by_cell = -np.square(values - scores @ loadings) / 2
+            by_cell -= np.log(np.sqrt(2 * np.pi) * noise_sd)
+            for name, columns in self._linked_columns():
+                linked = shift[:, columns] + scores @ components[:, columns]
+                by_cell[:, columns] = LIKELIHOODS[name].log_probability(
+                    observed[:, columns], self._predictor(linked, columns)
+                )
+            log_likelihood[rows] = np.nansum(by_cell, axis=1) - deviance / 2
+        return log_likelihood
 
     def score(self, X: Any, y: Any = None) -> float:
         """Give the samples' mean log-likelihood.
@@ -219,37 +227,39 @@ class FittedSparseFactors(CovariatesMixin, ImputingDecomposition, LinearDecompos
         terms = self._design_encoding_.encode(covariates)
         return terms.values - self._design_encoding_.mean
 
-    def _design_shift(self, table: Table) -> NDArray:
-        """Return the effect of the known covariates on every cell."""
-        return self._design_terms(table) @ self.design_effects_.to_numpy()
-
     def _adjusted(self, table: Table) -> Table:
-        """Remove the effects of the known covariates."""
+        """Remove the effects of the known covariates, in the table's own precision."""
         if not len(self.design_effects_):
             return table
-        shift = self._design_shift(table)
-        return replace(table, values=np.subtract(table.values, shift, out=shift))
+        terms = self._design_terms(table)
+        effects = self.design_effects_.to_numpy()
+        values = np.empty_like(table.values, order="F")
+        for run in chunks(*table.shape[::-1]):
+            values[:, run] = table.values[:, run] - (effects[:, run].T @ terms.T).T
+        return replace(table, values=values)
 
     def _scores(self, table: Table) -> NDArray:
         return super()._scores(self._adjusted(table))
 
     def _expected_values(self, table: Table) -> NDArray:
-        shift = self._scores(table) @ self.components_ + self._design_shift(table)
-        expected = self.mean_ + shift
-        for name, columns, predictor in self._linked_predictors(shift):
+        causes = np.hstack([self._design_terms(table), self._scores(table)])
+        expected = causes @ np.vstack([self.design_effects_, self.components_])
+        predictors = [
+            (name, columns, self._predictor(expected[:, columns], columns))
+            for name, columns in self._linked_columns()
+        ]
+        expected += self.mean_
+        for name, columns, predictor in predictors:
             expected[:, columns] = LIKELIHOODS[name].mean(predictor)
         expected[:, uncovered(self.blocks_, table.shape[1])] = np.nan
         return expected
 
-    def _linked_predictors(
-        self, shift: NDArray
-    ) -> Iterator[tuple[str, NDArray, NDArray]]:
-        """Yield the likelihood, columns and predictors of each block not Gaussian.
-
-        `shift` is what the factors and the design add to each cell, in input units.
-        """
+    def _linked_columns(self) -> Iterator[tuple[str, NDArray]]:
+        """Yield the likelihood and the modelled columns of each block not Gaussian."""
         for block, name in self.likelihoods_.items():
             if name != "gaussian":
-                columns = self.blocks_[block][self.modelled_[self.blocks_[block]]]
-                predictor = shift[:, columns] * self._link_gain_[columns]
-                yield name, columns, predictor + self._link_intercept_[columns]
+                yield name, self.blocks_[block][self.modelled_[self.blocks_[block]]]
+
+    def _predictor(self, shift: NDArray, columns: NDArray) -> NDArray:
+        """Turn what factors and design add to linked columns into their predictor."""
+        return shift * self._link_gain_[columns] + self._link_intercept_[columns]
