@@ -12,6 +12,7 @@ from tests.decomposition.recovery import sparse_f1, support_f1
 
 SEEDS = range(1000, 1010)
 PCA_CUTS = [0, 0.01, 0.03, 0.05]
+TALL_SHAPES = [(1500, 160), (600, 100), (1000, 400)]
 
 
 def standardised(X):
@@ -29,25 +30,33 @@ def best_f1(components, strength, thresholds, data):
     return max(support_f1(components, strength > cut, truth) for cut in thresholds)
 
 
+def tall_tables(n_samples, n_features):
+    tall = [
+        make_sparse_factors(
+            n_samples, n_features=n_features, n_factors=6, random_state=seed
+        )
+        for seed in SEEDS
+    ]
+    models, ours = timed(lambda: [SparseFactorModel().fit(d.X) for d in tall])
+    peers, theirs = timed(lambda: [sparse_pca(d.X, 6).components_ for d in tall])
+    what = f"Ten tables of {n_samples:,} x {n_features}"
+    row = race(what, ours, {"SparsePCA": theirs}, 2)
+    f1 = [
+        (sparse_f1(model, data), best_f1(pca, np.abs(pca), PCA_CUTS, data))
+        for model, pca, data in zip(models, peers, tall, strict=True)
+    ]
+    detail = "; F1 {:.2f} against {:.2f}".format(*np.mean(f1, axis=0))
+    return row._replace(detail=row.detail + detail)
+
+
 def speed():
     X = make_sparse_factors(difficulty="hard", random_state=1000).X
     ours = seconds(lambda: SparseFactorModel().fit(X))
     what = "Sparse factors, hard design, 251 x 2,984"
     yield race(what, ours, {"mofapy2": timed(lambda: mofa(X, 56))[1]}, 20)
     yield race(what, ours, {"SparsePCA": timed(lambda: sparse_pca(X))[1]}, 2)
-    tall = [
-        make_sparse_factors(1500, n_features=160, n_factors=6, random_state=seed)
-        for seed in SEEDS
-    ]
-    models, ours_tall = timed(lambda: [SparseFactorModel().fit(d.X) for d in tall])
-    peers, theirs = timed(lambda: [sparse_pca(d.X, 6).components_ for d in tall])
-    row = race("Ten tables of 1,500 x 160", ours_tall, {"SparsePCA": theirs}, 2)
-    f1 = [
-        (sparse_f1(model, data), best_f1(pca, np.abs(pca), PCA_CUTS, data))
-        for model, pca, data in zip(models, peers, tall, strict=True)
-    ]
-    detail = "; F1 {:.2f} against {:.2f}".format(*np.mean(f1, axis=0))
-    yield row._replace(detail=row.detail + detail)
+    for shape in TALL_SHAPES:
+        yield tall_tables(*shape)
     large = make_sparse_factors(500, n_features=20_000, random_state=1000)
     model, elapsed = timed(lambda: SparseFactorModel(random_state=0).fit(large.X))
     detail = f"{duration(elapsed)}; F1 {sparse_f1(model, large):.3f}"
