@@ -68,12 +68,28 @@ def shuffled_mutations(cohort, other):
     return nulls.shuffled(cohort, [other, "mutations"], shuffle="mutations", width=300)
 
 
+def rare_calls(rng, shape):
+    return rng.choice([-1.0, 0.0, 1.0], shape, p=[0.004, 0.992, 0.004])
+
+
+def zero_inflated(rng, shape):
+    return rng.lognormal(2, 1, shape).round() * (rng.random(shape) < 0.01)
+
+
+SPIKY = [
+    nulls.simulated(name, n_patients=500, blocks={"cna": (kind, 300)})
+    for name, kind in [
+        ("rare calls, 500 patients", rare_calls),
+        ("zero-inflated counts, 500 patients", zero_inflated),
+        ("skewed values, 500 patients", nulls.skewed),
+    ]
+]
 PLAIN = planted("100 patients")
 CASES = [
     *discoveries(
         "sparse model, any factor",
         any_factor,
-        [each for each in nulls.SIMULATED if each is not nulls.REPEATED],
+        [each for each in nulls.SIMULATED + SPIKY if each is not nulls.REPEATED],
         draws=100,
         quick=3,
     ),

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_omics import SparseFactorModel, join_blocks
 from sklearn_omics.datasets import make_multiview_factors, make_sparse_factors
 from sklearn_omics.interpret import variance_explained
+from tests.calibration.cases_sparse import rare_calls, zero_inflated
 from tests.decomposition.recovery import activity_errors, match, score_recovery
 
 
@@ -232,14 +233,15 @@ def test_rare_events_in_a_gaussian_block_make_no_factor(step):
     rng = np.random.default_rng(0)
     events = step * rng.binomial(1, 0.01, (200, 300))
     X = np.hstack([rng.standard_normal((200, 50)), events])
-    assert SparseFactorModel(likelihood="gaussian").fit(X).n_components_ > 0
+    assert SparseFactorModel(likelihood="gaussian").fit(X).n_components_ == 0
     assert SparseFactorModel().fit(X).n_components_ == 0
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("solver", ["variational", "gibbs"])
 def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver):
-    rng = np.random.default_rng(0)
+    # With this seed the search gives the events a factor of their own, which must go.
+    rng = np.random.default_rng(17)
     factor = rng.standard_normal((400, 1))
     expression = factor * (np.arange(100) < 30) + rng.standard_normal((400, 100))
     deleted = factor * (np.arange(40) < 15) + rng.standard_normal((400, 40)) > 2.2
@@ -253,6 +255,35 @@ def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver):
     assert model.likelihoods_ == {"features": "gaussian"}
     X[0, 100] = -1  # a value that training did not have
     assert np.isfinite(model.score(X))
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+@pytest.mark.parametrize("draw", [rare_calls, zero_inflated])
+def test_columns_that_vary_in_a_handful_of_samples_make_no_factor(draw, missing):
+    rng = np.random.default_rng(0)
+    X = draw(rng, (500, 300))
+    X[rng.random(X.shape) < missing] = np.nan
+    assert SparseFactorModel().fit(X).n_components_ == 0
+
+
+def test_a_rare_amplicon_is_a_factor_without_the_calls_that_share_one_carrier():
+    rng = np.random.default_rng(0)
+    X = rare_calls(rng, (500, 300))
+    X[:4, :10] = 1
+    X[rng.integers(4, 500, 10), np.arange(10)] = -1
+    assert X[:4, 10:].any(axis=0).sum() >= 5
+    model = SparseFactorModel().fit(X)
+    assert model.n_components_ == 1
+    members = np.flatnonzero(model.inclusion_probability_[0] > 0.95)
+    assert members.tolist() == list(range(10))
+
+
+def test_real_calls_make_no_factor_once_each_gene_is_shuffled(cohort):
+    ratios = cohort("breast_tcga").copy_number.to_numpy()[:, ::6]
+    calls = np.sign(ratios) * (np.abs(ratios) > 0.7)
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        assert SparseFactorModel().fit(rng.permuted(calls, axis=0)).n_components_ == 0
 
 
 @pytest.mark.parametrize("seed", [52, 98])

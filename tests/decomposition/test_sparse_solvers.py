@@ -15,6 +15,7 @@ from sklearn_omics.decomposition._sparse._forest import Forest
 from sklearn_omics.decomposition._sparse._gibbs import diagnose, sample
 from sklearn_omics.decomposition._sparse._likelihoods import Bernoulli
 from sklearn_omics.decomposition._sparse._linked import _divergence
+from sklearn_omics.decomposition._sparse._support import support
 from sklearn_omics.decomposition._sparse._variational import (
     Loadings,
     infer_scores,
@@ -67,7 +68,7 @@ def test_a_condensed_table_gives_the_fit_of_its_samples(n_known):
         plain = sweep(data, plain)
         short = sweep(condensed, short)
     assert short.bound == pytest.approx(plain.bound)
-    assert_allclose(short.support(condensed), plain.support(data), rtol=1e-5)
+    assert_allclose(support(condensed, short), support(data, plain), rtol=1e-5)
     assert_allclose(short.expanded(condensed).scores, plain.scores, atol=1e-5)
 
 
@@ -88,7 +89,8 @@ def test_the_bernoulli_derivatives_are_those_of_its_logarithm(value, predictor):
     law, step = Bernoulli(), 1e-4
     points = predictor + step * np.array([-1, 0, 1])
     logs = law.log_probability(np.array(value), points)
-    slope, curvature = law.derivatives(np.array(value), points[1])
+    log, slope, curvature = law.expansion(np.array(value), points[1])
+    assert log == pytest.approx(logs[1])
     assert slope == pytest.approx((logs[2] - logs[0]) / (2 * step), abs=1e-6)
     assert curvature == pytest.approx(-np.diff(logs, 2)[0] / step**2, abs=1e-4)
 

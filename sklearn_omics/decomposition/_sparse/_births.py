@@ -48,7 +48,8 @@ def start(data: Data, max_factors: int) -> Fit:
     """Rotate and threshold the principal components that stand above the noise."""
     dtype = data.values.dtype
     n_free = data.n_free
-    effects = np.linalg.pinv(data.design).astype(dtype) @ data.values.T
+    regressors = np.linalg.pinv(data.design)
+    effects = regressors.astype(dtype) @ data.values.T
     values = effects.T @ data.design.T.astype(dtype)
     np.subtract(data.values, values, out=values)
     total = np.vecdot(values, values) / n_free
@@ -68,6 +69,10 @@ def start(data: Data, max_factors: int) -> Fit:
         noise *= n_free / (n_free - len(z_scores))
     z_scores = unmix(z_scores)
     z_scores[np.abs(z_scores) < 2] = 0
+    # From a dense start, a covariate without effect takes many sweeps to empty.
+    effects[
+        np.square(effects) < 4 * np.outer(np.vecdot(regressors, regressors), noise)
+    ] = 0
     mean = np.vstack([effects, z_scores * np.sqrt(applied / n_free)])
     loadings = Loadings.from_guess(data, mean)
     return infer_scores(data, loadings, noise / data.observed_share)
@@ -80,8 +85,7 @@ def births(
     if room < 1:
         return None
     n_free = data.n_free
-    unit = unit_rows(residuals.copy())
-    seeds = [*_knots(data, unit, rng), *_block_axes(data, unit)]
+    seeds = _seeds(data, residuals, rng)
     scores = unit_rows(np.array([seed.scores for seed in seeds])) * n_free**0.5
     squares = np.full(len(scores), float(n_free))
     noise = fit.noise / data.observed_share
@@ -90,8 +94,9 @@ def births(
     sparsity = Sparsity.from_counts(n_members, 0.15 * n_members, data.widths)
     # Each candidate is a model of one factor; they run side by side.
     for step in range(_N_ITERATIONS):
-        cross = scores @ residuals.T
-        born, _ = update_loadings(data, cross, np.diag(squares), noise, sparsity)
+        born, _ = update_loadings(
+            data, scores @ residuals.T, np.diag(squares), noise, sparsity
+        )
         weights = born.mean * noise_precision
         projections = weights @ residuals
         precision = 1 + np.vecdot(weights, born.mean) + born.variance @ noise_precision
@@ -109,9 +114,16 @@ def births(
         sparsity = Sparsity.from_counts(
             born.n_members[alive], born.sum_of_squares[alive], data.widths
         )
+        if step < _N_ITERATIONS - 1:
+            del born, weights  # with few samples, these outweigh the table
 
     admitted = alive[distinct(scores, gain[alive] + BIRTH_SLACK, _MAX_OVERLAP)][:room]
     return born.take(admitted) if len(admitted) else None
+
+
+def _seeds(data: Data, residuals: NDArray, rng: np.random.Generator) -> list[_Seed]:
+    unit = unit_rows(residuals.copy())
+    return [*_knots(data, unit, rng), *_block_axes(data, unit)]
 
 
 def _knots(data: Data, unit: NDArray, rng: np.random.Generator) -> Iterator[_Seed]:

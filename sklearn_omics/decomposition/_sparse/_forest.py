@@ -29,12 +29,13 @@ class Forest(NamedTuple):
     @classmethod
     def learn(cls, gram: NDArray, n_free: int, link_cost: float) -> Self:
         """Return the likeliest forest for these expected products of the scores."""
-        if len(gram) < 2:
-            return cls.independent(len(gram))
         squares = gram.diagonal()
         # No weaker pair can pay for its link.
         strong = np.square(gram) * n_free > link_cost * np.outer(squares, squares)
-        first, second = np.nonzero(np.triu(strong, 1))
+        first, second = np.nonzero(strong)
+        first, second = first[first < second], second[first < second]
+        if not len(first):
+            return cls.independent(len(gram))
         cross = gram[first, second, None]
         total = (squares[first] + squares[second])[:, None]
         unshared = 1 - _CORRELATIONS**2

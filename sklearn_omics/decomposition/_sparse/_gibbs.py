@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve, solve_triangular
 
 from sklearn_omics._core.parallel import parallel_map, progress
 from sklearn_omics.decomposition._sparse._data import Data
@@ -24,7 +23,11 @@ from sklearn_omics.decomposition._sparse._prior import (
     Sparsity,
     noise_prior_scale,
 )
-from sklearn_omics.decomposition._sparse._variational import Fit, Loadings
+from sklearn_omics.decomposition._sparse._variational import (
+    Fit,
+    Loadings,
+    root_of_inverse,
+)
 
 # Keeps float32 probabilities clear of overflow, and of slow subnormal numbers.
 _MAX_LOG_ODDS = 25.0
@@ -110,9 +113,9 @@ def _draw_gaussians(
     precision: NDArray, evidence: NDArray, rng: np.random.Generator
 ) -> tuple[NDArray, NDArray]:
     """Return one draw for each row of `evidence`, and the means."""
-    cholesky = np.linalg.cholesky(precision)
-    mean = cho_solve((cholesky, True), evidence.T)
-    spread = solve_triangular(cholesky.T, rng.standard_normal(mean.shape))
+    root = root_of_inverse(precision)
+    mean = root @ (root.T @ evidence.T)
+    spread = root @ rng.standard_normal(mean.shape)
     return (mean + spread).T, mean.T
 
 

@@ -6,7 +6,9 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import erfcx, log_ndtr, ndtr, ndtri, ndtri_exp
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
+
+_MAX_MARGIN = 30.0  # SDs; further out, a Gaussian tail underflows
 
 
 class Likelihood(Protocol):
@@ -31,10 +33,10 @@ class Likelihood(Protocol):
     def log_probability(self, values: NDArray, predictor: NDArray) -> NDArray:
         """Return the log-likelihood."""
 
-    def derivatives(
+    def expansion(
         self, values: NDArray, predictor: NDArray
-    ) -> tuple[NDArray, NDArray]:
-        """Return the log-likelihood's slope, and minus its second derivative."""
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """Return the log-likelihood, its slope, and minus its second derivative."""
 
     def draw_latent(
         self, values: NDArray, predictor: NDArray, rng: np.random.Generator
@@ -69,14 +71,16 @@ class Bernoulli:
         """Return the log-likelihood."""
         return log_ndtr(self._signed_scale(values) * predictor)
 
-    def derivatives(
+    def expansion(
         self, values: NDArray, predictor: NDArray
-    ) -> tuple[NDArray, NDArray]:
-        """Return the log-likelihood's slope, and minus its second derivative."""
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """Return the log-likelihood, its slope, and minus its second derivative."""
         scale = self._signed_scale(values)
-        margin = scale * predictor
-        hazard = np.sqrt(2 / np.pi) / erfcx(-margin / np.sqrt(2))  # phi over Phi
-        return scale * hazard, self._SCALE**2 * hazard * (hazard + margin)
+        margin = np.clip(scale * predictor, -_MAX_MARGIN, _MAX_MARGIN)
+        chance = ndtr(margin)
+        hazard = np.exp(-np.square(margin) / 2) / (np.sqrt(2 * np.pi) * chance)
+        curvature = self._SCALE**2 * hazard * (hazard + margin)
+        return np.log(chance), scale * hazard, curvature
 
     def draw_latent(
         self, values: NDArray, predictor: NDArray, rng: np.random.Generator

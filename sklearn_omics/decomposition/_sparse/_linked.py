@@ -19,11 +19,13 @@ from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from sklearn_omics._core.linalg import reciprocal
+from sklearn_omics._core.linalg import chunks, reciprocal
+from sklearn_omics.decomposition._sparse._axes import unit_rows
 from sklearn_omics.decomposition._sparse._data import Data
 from sklearn_omics.decomposition._sparse._likelihoods import Likelihood
 from sklearn_omics.decomposition._sparse._prior import Sparsity
 from sklearn_omics.decomposition._sparse._search import prune
+from sklearn_omics.decomposition._sparse._support import support
 from sklearn_omics.decomposition._sparse._variational import (
     Fit,
     Loadings,
@@ -35,9 +37,12 @@ _N_CLOSING_SWEEPS = 13
 _PRUNE_EVERY = 4
 _N_CONTEST_SWEEPS = 4
 _CLEAR_SUPPORT = 40.0  # nats; beyond it, a factor needs no contest
+_OWN_SHARE = 0.75  # of its members in linked blocks, which makes a factor theirs
+_MIN_CORRELATION = 0.5
 _DAMPING = 0.5
 _MAX_STEP = 1.0  # of an intercept
 _FIRST_BURDEN_VARIANCE = 0.1
+_N_TEMPORARIES = 8  # arrays that a likelihood holds at once, which the cache must fit
 _NODES, _WEIGHTS = hermegauss(5)
 _WEIGHTS /= _WEIGHTS.sum()
 # A smaller change in a loading is not passed on to the later factors of its sweep.
@@ -134,12 +139,13 @@ class LinkedBlock:
         """Return the expected log-likelihoods, and each cell's slope and curvature."""
         sums = np.zeros((3, *signal.shape))
         centre = self.intercept[:, None] + self.burden + signal
-        for node, weight in zip(_NODES, _WEIGHTS, strict=True):
-            predictor = centre + node * np.sqrt(spread)
-            sums[0] += weight * self.likelihood.log_probability(self.values, predictor)
-            slope, curvature = self.likelihood.derivatives(self.values, predictor)
-            sums[1] += weight * slope
-            sums[2] += weight * curvature
+        sd = np.sqrt(spread)
+        for rows in chunks(len(signal), _N_TEMPORARIES * signal.shape[1], 1):
+            for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+                predictor = centre[rows] + node * sd[rows]
+                terms = self.likelihood.expansion(self.values[rows], predictor)
+                for total, term in zip(sums[:, rows], terms, strict=True):
+                    total += weight * term
         sums *= self.observed
         return sums[0].sum(axis=1), sums[1], sums[2]
 
@@ -209,29 +215,62 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock], max_factors: int) -> 
         fit = _sweep(data, fit, blocks)
         if step % _PRUNE_EVERY == 0:
             fit = prune(data, fit)
+        if step == 2 * _PRUNE_EVERY:
+            fit = _contest(data, fit, _rejoined(data, fit), blocks)
         if step == 2 * _PRUNE_EVERY and fit.n_factors > data.n_known + max_factors:
-            best = np.argsort(-fit.support(data))[: data.n_known + max_factors]
+            best = np.argsort(-support(data, fit))[: data.n_known + max_factors]
             fit = fit.restart(data, np.sort(best))
         if not fit.n_factors:
             break
-    support = fit.support(data)[data.n_known :]
-    if len(support) and support.max() < _CLEAR_SUPPORT:
-        return _better_than_none(data, fit, blocks)
+    # The search admits factors in batches. Chance factors may thus have come in with
+    # one that only the Gaussian likelihood supported, and that has since been dropped.
+    nats = support(data, fit)[data.n_known :]
+    if len(nats) and nats.max() < _CLEAR_SUPPORT:
+        return _contest(data, fit, fit.restart(data, np.arange(data.n_known)), blocks)
     return fit
 
 
-def _better_than_none(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:
-    """Return the fit, or that without latent factors if it has more evidence.
+def _rejoined(data: Data, fit: Fit) -> Fit:
+    """Fold each factor of the linked blocks alone into one that it follows, if any.
 
-    The search admits factors in batches. Chance factors may thus have come in with one
-    that only the Gaussian likelihood supported, and that has since been dropped.
+    Rare events rise with a factor along a curve. To the Gaussian search they may thus
+    look like a factor of their own, which is only correlated with the true one.
     """
-    empty = fit.restart(data, np.arange(data.n_known))
+    own = np.flatnonzero(fit.linked_share(data) > _OWN_SHARE)
+    own = own[own >= data.n_known]
+    if not len(own):
+        return fit
+    unit = unit_rows(fit.scores.T.copy())
+    correlations = unit[own] @ unit.T
+    correlations[:, own] = 0
+    mean = fit.loadings.mean.copy()
+    inclusion = fit.loadings.inclusion.copy()
+    folded = []
+    for factor, row in zip(own, correlations, strict=True):
+        leader = np.abs(row).argmax()
+        if abs(row[leader]) > _MIN_CORRELATION:
+            mean[leader] += row[leader] * mean[factor]
+            inclusion[leader] = np.maximum(inclusion[leader], inclusion[factor])
+            folded.append(factor)
+    if not folded:
+        return fit
+    loadings = Loadings.from_moments(data, mean, fit.loadings.variance, inclusion)
+    kept = np.delete(np.arange(fit.n_factors), folded)
+    return replace(fit, loadings=loadings).restart(data, kept)
+
+
+def _contest(data: Data, fit: Fit, rival: Fit, blocks: list[LinkedBlock]) -> Fit:
+    """Sweep both, and return that with more evidence. `blocks` become the winner's."""
+    if rival is fit:
+        return fit
     copies = deepcopy(blocks)
     for _ in range(_N_CONTEST_SWEEPS):
-        empty = _sweep(data, empty, copies)
+        rival = _sweep(data, rival, copies)
         fit = _sweep(data, fit, blocks)
-    return fit if fit.evidence(data) > empty.evidence(data) else empty
+    if fit.evidence(data) > rival.evidence(data):
+        return fit
+    blocks[:] = copies
+    return rival
 
 
 def _sweep(data: Data, fit: Fit, blocks: list[LinkedBlock]) -> Fit:

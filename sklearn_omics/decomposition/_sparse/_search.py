@@ -12,6 +12,7 @@ from sklearn_omics._core.parallel import progress
 from sklearn_omics.decomposition._sparse._births import start
 from sklearn_omics.decomposition._sparse._data import Data
 from sklearn_omics.decomposition._sparse._moves import Proposal, add, merge, split, turn
+from sklearn_omics.decomposition._sparse._support import support
 from sklearn_omics.decomposition._sparse._variational import Fit, Loadings, sweep
 
 Move = Callable[[Proposal], None]
@@ -146,7 +147,7 @@ class Search:
 def prune(data: Data, fit: Fit, *, lenient: bool = False) -> Fit:
     """Drop the latent factors that have too few members or do not pay, if any."""
     kept = fit.loadings.count_members(0.7) >= (2 if lenient else MIN_MEMBERS)
-    kept &= fit.support(data) > (-_GRACE_NATS if lenient else 0)
+    kept &= support(data, fit) > (-_GRACE_NATS if lenient else 0)
     kept[: data.n_known] = True
     return fit if kept.all() else fit.restart(data, kept.nonzero()[0])
 

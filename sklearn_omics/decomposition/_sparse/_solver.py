@@ -13,6 +13,7 @@ from sklearn_omics._core.linalg import reciprocal
 from sklearn_omics.decomposition._sparse._data import Data
 from sklearn_omics.decomposition._sparse._gibbs import ChainSummary, pool_chains
 from sklearn_omics.decomposition._sparse._linked import LinkedBlock, close
+from sklearn_omics.decomposition._sparse._support import doubt_chance_members
 from sklearn_omics.decomposition._sparse._variational import Fit, Loadings, infer_scores
 
 MAJOR_SHARE = 0.02
@@ -62,6 +63,7 @@ def finish(
         data.values[rows], std = block.standardized()
         fit = _linearize(data, fit, rows, slopes / std)
 
+    fit = doubt_chance_members(data, fit)
     fit, order, n_major = _arrange(data, fit, block_names)
     traced = np.append(0, 1 + data.n_known + order)
     chains = [chain._replace(traces=chain.traces[:, traced]) for chain in chains]

@@ -132,16 +132,19 @@ class Fit:
         )
         return worth
 
+    def linked_share(self, data: Data) -> NDArray:
+        """Return the share of each factor's members that are in linked blocks."""
+        n_members = self.loadings.n_members
+        n_linked = n_members[:, list(data.linked)].sum(axis=1)
+        return n_linked / np.maximum(n_members.sum(axis=1), 1)
+
     def overcharge(self, data: Data) -> NDArray:
         """Return how much more the bound charges each factor than the evidence would.
 
         Filled-in values are fitted like real ones, so a factor pays for its
         uncertainty there too: about 30 nats where 30% are missing.
         """
-        n_members = self.loadings.n_members
-        n_linked = n_members[:, list(data.linked)].sum(axis=1)
-        linked_share = n_linked / np.maximum(n_members.sum(axis=1), 1)
-        overcharge = MEAN_FIELD_GAP + LINKED_GAP * linked_share
+        overcharge = MEAN_FIELD_GAP + LINKED_GAP * self.linked_share(data)
         if data.missing is None:
             return overcharge
         weights = (data.n_missing / self.noise).astype(data.values.dtype) / 2
@@ -154,15 +157,6 @@ class Fit:
     def evidence(self, data: Data) -> float:
         """Return the bound as it is fair to compare between sets of factors."""
         return self.bound + float(self.overcharge(data).sum())
-
-    def support(self, data: Data) -> NDArray:
-        """Return each factor's worth, less what rests on one outlying sample."""
-        variance = np.maximum(self.score_covariance.diagonal(), 1e-12)
-        by_sample = np.square(self.expanded(data).scores) / (2 * variance)
-        top = by_sample.max(axis=0)
-        # The largest of n chi-squares is about 2 log n times their mean.
-        usual = (by_sample.sum(axis=0) - top) / data.n_free * 2 * np.log(data.n_samples)
-        return self.worth(data) + self.overcharge(data) - np.maximum(top - usual, 0)
 
     def expanded(self, data: Data) -> Fit:
         """Return the fit with the scores of the samples, if the data are condensed."""
@@ -227,7 +221,7 @@ def infer_scores(
         )
 
     prior = prior or Forest.independent(loadings.n_factors - data.n_known)
-    root = _root_of_inverse(prior.precision + information[latent, latent])
+    root = root_of_inverse(prior.precision + information[latent, latent])
     covariance = np.zeros_like(information)
     covariance[latent, latent] = root @ root.T
     explained = data.design @ information[known]
@@ -245,7 +239,7 @@ def infer_scores(
     return Fit(loadings, noise, scores, covariance, prior, float(bound))
 
 
-def _root_of_inverse(precision: NDArray) -> NDArray:
+def root_of_inverse(precision: NDArray) -> NDArray:
     """Return the triangular R for which R R' is the inverse of a precision matrix."""
     if not precision.size:
         return precision
