@@ -67,10 +67,11 @@ def test_damage_gives_a_table_or_our_error(tmp_path, case):
     reader, text = SEEDS[case]
     rng = np.random.default_rng(case)
     n_refused = 0
-    for _ in range(N_TRIALS):
-        (tmp_path / "file").write_bytes(damage(text.encode(), rng))
+    for trial in range(N_TRIALS):
+        file = tmp_path / f"file{trial}"  # Overwriting one would wait for the disk.
+        file.write_bytes(damage(text.encode(), rng))
         try:
-            reader(tmp_path / "file")
+            reader(file)
         except io.FileFormatError:
             n_refused += 1
     assert 0 < n_refused < N_TRIALS

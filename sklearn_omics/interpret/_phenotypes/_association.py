@@ -127,7 +127,7 @@ def phenotype_association(
         else:
             strata = np.zeros(len(patient_ranks))
             table, null = _test(column, patient_ranks, strata, patient_shuffles)
-        tables.append(table.assign(component=scores.columns))
+        tables.append(pd.DataFrame({"component": scores.columns, **table}))
         np.maximum(largest, null, out=largest)
     if not tables:
         return pd.DataFrame(columns=_COLUMNS)
@@ -147,7 +147,7 @@ def _shuffles_within(strata: NDArray, keys: NDArray) -> NDArray:
 
 def _test(
     column: Phenotype, ranks: NDArray, strata: NDArray, shuffles: NDArray
-) -> tuple[pd.DataFrame, NDArray]:
+) -> tuple[dict[str, Any], NDArray]:
     """Return one phenotype's tests, and each permutation's largest z-score.
 
     Every statistic is n R^2, where R^2 is the share of a component's ranks that the
@@ -177,9 +177,10 @@ def _test(
     highest = None
     n_classes = 0
     if column.levels is not None:
-        means = pd.DataFrame(ranks).groupby(column.values).mean()
-        highest = [column.levels[int(code)] for code in means.idxmax()]
-        n_classes = len(means)
+        codes = np.unique(column.values[observed])
+        means = [ranks[column.values == code].mean(axis=0) for code in codes]
+        highest = [column.levels[int(code)] for code in codes[np.argmax(means, axis=0)]]
+        n_classes = len(codes)
     statistic = n_free * share
     counted = (1 + n_reached) / (1 + len(shuffles))
     table = {
@@ -194,7 +195,7 @@ def _test(
         "p_value": np.where(by_permutation, counted, chdtrc(freedom, statistic)),
         "z": _z_scores(statistic, freedom),
     }
-    return pd.DataFrame(table), _z_scores(n_free * largest, freedom)
+    return table, _z_scores(n_free * largest, freedom)
 
 
 def _correlations(bases: NDArray, ranks: NDArray) -> NDArray:

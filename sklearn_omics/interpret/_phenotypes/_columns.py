@@ -32,14 +32,14 @@ class Phenotype:
 
     def by_patient(self, patient: NDArray) -> Phenotype:
         """Keep the samples to compare within patients, or else one value a patient."""
-        values = pd.Series(self.values).groupby(patient)
-        n_distinct = values.nunique().to_numpy()
-        varies = n_distinct > 1
-        enough_pairs = min(_MIN_PAIRS, np.count_nonzero(n_distinct) / 2)
+        lowest = np.full(patient.max() + 1, np.nan)
+        np.fmin.at(lowest, patient, self.values)
+        varies = np.bincount(patient, self.values > lowest[patient]) > 0
+        enough_pairs = min(_MIN_PAIRS, np.count_nonzero(~np.isnan(lowest)) / 2)
         if varies.any() and varies.sum() >= enough_pairs:
             within = np.where(varies[patient], self.values, np.nan)
             return replace(self, values=within, paired=True)
-        return replace(self, values=np.where(varies, np.nan, values.first()))
+        return replace(self, values=np.where(varies, np.nan, lowest))
 
     def contrasts(self, strata: NDArray) -> NDArray:
         """Return orthonormal columns, centred within strata and zero where missing."""
@@ -62,7 +62,10 @@ class Phenotype:
 
 def centred_within(values: NDArray, strata: NDArray) -> NDArray:
     """Subtract from each row the mean of its stratum."""
-    return values - pd.DataFrame(values).groupby(strata).transform("mean").to_numpy()
+    _, codes, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(sizes), values.shape[1]))
+    np.add.at(sums, codes, values)
+    return values - (sums / sizes[:, None])[codes]
 
 
 def read_phenotypes(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from sklearn_omics._core.hooks import (
     LinearModelMixin,
     LinearTransformerMixin,
 )
-from sklearn_omics._core.linalg import Standardized, column_moments, reciprocal
+from sklearn_omics._core.linalg import Standardized, chunks, column_moments, reciprocal
 from sklearn_omics._core.linear import form_of_covariates
 from sklearn_omics._core.messages import (
     check_count,
@@ -159,12 +159,13 @@ class Pelora(
         self._learn_covariates(table, self._clinical_columns_)
         self._encoding_ = CovariateEncoding.learn(table.take(self._clinical_columns_))
         gene_columns = np.delete(np.arange(table.shape[1]), self._clinical_columns_)
-        table.take(gene_columns).require_numeric("Pelora, outside clinical=,")
-        genes = _standardized(table.take(gene_columns).values[rows])
-        terms = _standardized(self._covariates(table)[rows])
+        measured = table.take(gene_columns)
+        measured.require_numeric("Pelora, outside clinical=,")
+        genes = _standardized(measured.values, rows)
+        terms = _standardized(self._covariates(table), rows)
         groups, coef = find_groups(
-            genes.dense(),
-            terms.dense(),
+            genes.values,
+            terms.values,
             labels,
             self.n_groups,
             self.alpha,
@@ -421,11 +422,22 @@ def _status_at(
     return event | (time >= horizon), event & (time <= horizon)
 
 
-def _standardized(values: NDArray) -> Standardized:
-    """Standardise with n - 1 in the variance, as supclust does."""
-    moments = column_moments(values)
-    n_samples = len(values)
-    factor = reciprocal(
-        moments.std * np.sqrt(moments.observed * n_samples / (n_samples - 1))
-    )
-    return Standardized(np.ascontiguousarray(values), moments.mean, factor)
+class _Scaled(NamedTuple):
+    """Standardised columns, and the mean and the factor that gave them."""
+
+    values: NDArray
+    mean: NDArray
+    factor: NDArray
+
+
+def _standardized(values: NDArray, rows: NDArray | slice) -> _Scaled:
+    """Standardise some rows with n - 1 in the variance, as supclust does."""
+    n_samples = len(values[rows, :0])
+    scaled = np.empty((n_samples, values.shape[1]), values.dtype)
+    mean, factor = np.empty((2, values.shape[1]))
+    for run in chunks(*values.shape[::-1]):
+        piece = values[rows, run]
+        mean[run], std, observed = column_moments(piece)
+        factor[run] = reciprocal(std * np.sqrt(observed * n_samples / (n_samples - 1)))
+        scaled[:, run] = Standardized(piece, mean[run], factor[run]).dense()
+    return _Scaled(scaled, mean, factor)

@@ -148,12 +148,15 @@ def find_groups(
     flip: str,
     verbose: bool,
 ) -> tuple[list[Group], NDArray]:
-    """Return the groups, and the intercept and coefficients of their means."""
+    """Return the groups, and the intercept and coefficients of their means.
+
+    With ``flip="cor"``, `genes` is overwritten.
+    """
     n_samples, n_genes = genes.shape
     orientation = np.ones(n_genes, dtype=int)
     if flip == "cor":
-        orientation[(y - y.mean()) @ genes < 0] = -1
-        genes = genes * orientation
+        orientation[(y - y.mean()).astype(genes.dtype) @ genes < 0] = -1
+        genes *= orientation
     groups: list[Group] = []
     finished = np.empty((n_samples, 0))
     coef = np.empty(0)
@@ -177,7 +180,7 @@ def find_groups(
             predictor = covariates[:, group.columns[0]]
         groups.append(group)
         finished = np.column_stack([finished, predictor])
-        _, theta = criterion.fit(predictor[:, None].copy())
+        _, theta = criterion.fit(predictor[:, None].astype(np.float64))
         coef = theta[:, 0]
     return groups, coef
 
