@@ -75,29 +75,34 @@ def _parsed_blocks(
             ).iloc[1:]
             chunk.index = pd.RangeIndex(line, line + len(chunk))
             source.n_lines = line + len(chunk) - 1
-            _check_widths(grid, encoded, line)
+            if encoded:
+                _check_widths(grid, encoded, chunk)
             line += len(chunk)
             yield chunk
 
 
-def _check_widths(grid: Grid, block: bytes, first_line: int) -> None:
+def _check_widths(grid: Grid, block: bytes, chunk: pd.DataFrame) -> None:
     """Let the grid judge the lines of an unusual width, which pandas lets pass."""
     characters = np.frombuffer(block, np.uint8)
-    is_separator = characters - np.uint8(ord("\t")) < 2  # A line feed is next to a tab.
-    separators = characters.take(is_separator.nonzero()[0])
-    ends = np.flatnonzero(separators == ord("\n"))
-    widths = np.diff(ends, prepend=-1)
-    width = len(grid.names)
-    is_unusual = widths > max(width, grid.usual_cells)
-    if grid.usual_cells >= width:  # Some tools leave out a row's last empty cells.
-        is_unusual |= widths < width
+    is_tab = (characters == ord("\t")).view(np.uint8)
+    last = len(grid.names) - 1
+    # Where every row reaches the last column, the total shows that none goes beyond.
+    none_is_short = last in chunk and chunk[last].dtype.kind in "iuf"
+    if none_is_short and np.count_nonzero(is_tab) == last * len(chunk):
+        return
+    starts = np.append(0, np.flatnonzero(characters[:-1] == ord("\n")) + 1)
+    longest = max(len(grid.names), grid.usual_cells)
+    # Counting in single bytes, where they suffice, is twice as quick.
+    n_tabs = np.add.reduceat(is_tab, starts, dtype=np.min_scalar_type(4 * longest))
+    is_unusual = n_tabs >= longest
+    if grid.usual_cells >= len(grid.names):  # Some tools drop a row's last empty cells.
+        is_unusual |= n_tabs < last
+    is_unusual[-1] |= not block.endswith(b"\n")
     unusual = np.flatnonzero(is_unusual).tolist()
-    if not block.endswith(b"\n"):
-        unusual.append(len(widths))
     if unusual:
         lines = block.decode().split("\n")
         rows = (
-            grid.source.split(first_line + number, lines[number])
+            grid.source.split(chunk.index[0] + number, lines[number])
             for number in unusual
             if lines[number].strip()
         )

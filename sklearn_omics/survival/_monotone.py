@@ -12,14 +12,14 @@ from scipy.special import gammaln
 
 # A marker sets about log(n) records among n patients, and a very strong one sqrt(n).
 _RECORDS_PER_ROOT = 3
+_FIRST_PATIENTS = 32
 
 
 def rises_or_falls_with(values: NDArray, time: NDArray, level: float) -> NDArray:
     """Mark the monotone functions of a time: its log, its rank or its quartile."""
-    lowest, highest = _range_at_each_time(values, time)
-    is_out_of_order = (lowest < np.fmax.accumulate(highest, axis=1)).any(axis=1)
-    is_out_of_order &= (highest > np.fmin.accumulate(lowest, axis=1)).any(axis=1)
-    found = ~np.asarray(is_out_of_order)
+    # A few patients rule out nearly every feature.
+    found = _is_monotone(values[:, :_FIRST_PATIENTS], time[:_FIRST_PATIENTS])
+    found[found] = _is_monotone(values[found], time)
     for row in np.flatnonzero(found):
         is_known = ~np.isnan(values[row]) & ~np.isnan(time)
         counts = np.unique(values[row, is_known], return_counts=True)[1]
@@ -43,6 +43,13 @@ def shadows(values: NDArray, time: NDArray, level: float) -> NDArray:
     for row in np.flatnonzero(found):
         found[row] = _chance_of_records(n_records[row], n_times[row]) < level
     return found
+
+
+def _is_monotone(values: NDArray, time: NDArray) -> NDArray:
+    lowest, highest = _range_at_each_time(values, time)
+    falls = (lowest < np.fmax.accumulate(highest, axis=1)).any(axis=1)
+    rises = (highest > np.fmin.accumulate(lowest, axis=1)).any(axis=1)
+    return np.asarray(~(falls & rises))
 
 
 def _range_at_each_time(values: NDArray, time: NDArray) -> tuple[NDArray, NDArray]:

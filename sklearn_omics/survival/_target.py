@@ -176,7 +176,7 @@ def _match_tables(
 
 def _without_markers(column: pd.Series) -> pd.Series:
     """Turn the ways in which archives write an unknown value into NaN."""
-    if column.dtype.kind in "fiumM":
+    if column.dtype.kind in "fiubmM":
         return column
     cells = column.astype(object)
     is_unknown = [str(cell).strip().lower() in _UNKNOWN for cell in cells]
