@@ -228,6 +228,21 @@ def test_an_integer_is_met_and_slow_fits_warn(planted):
         EnsembleICA(max_iter=2).fit(planted.X)
 
 
+@pytest.mark.parametrize("shape", [(31, 600), (300, 60)])
+def test_single_precision_gives_the_same_model_and_stays_single(shape):
+    X = make_independent_signatures(
+        shape[0], n_features=shape[1], n_components=2, random_state=0
+    ).X
+    X = X.mask(np.random.default_rng(0).random(shape) < 0.1)
+    with pytest.warns(UserWarning, match="support"):
+        double, single = (
+            EnsembleICA(4, random_state=0).fit(X.astype(dtype)).denoise(X.astype(dtype))
+            for dtype in ("float64", "float32")
+        )
+    assert (single.dtypes == "float32").all()
+    assert_allclose(single, double, atol=0.05)
+
+
 def test_duplicate_spots_agree(planted):
     noise = np.random.default_rng(0).standard_normal(planted.X.shape)
     X = pd.concat([planted.X, (planted.signal + noise).add_suffix("b")], axis=1)

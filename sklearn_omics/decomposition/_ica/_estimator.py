@@ -181,7 +181,7 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         names = self._component_names().tolist()
         for component in as_list(drop):
             scores[:, names.index(component_name(names, component))] = 0
-        return table.with_values(self._rebuild(scores)).to_output()
+        return table.with_values(self._rebuild(scores, table.values.dtype)).to_output()
 
     def noise_level(self, X: Any) -> pd.Series:
         """Give each sample's noise SD, for an average gene.
@@ -311,10 +311,12 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
         return (inverse @ patterns).T * inverse_lengths
 
     def _expected_values(self, table: Table) -> NDArray:
-        return self._rebuild(self._scores_and_offset(table))
+        return self._rebuild(self._scores_and_offset(table), table.values.dtype)
 
-    def _rebuild(self, scores: NDArray) -> NDArray:
-        return self.baseline_ + scores @ self._patterns()
+    def _rebuild(self, scores: NDArray, dtype: Any = np.float64) -> NDArray:
+        values = scores.astype(dtype) @ self._patterns().astype(dtype)
+        values += self.baseline_
+        return values
 
     def _residual_variance(self, table: Table, scores: NDArray) -> NDArray:
         used = self.scale_ > 0
@@ -481,6 +483,6 @@ def _standardize(
         values[:, columns] = centred / moments.std[columns]
     if table.complete:
         return values, (np.empty(0, dtype=np.intp),) * 2
-    gaps = np.nonzero(np.isnan(values))
+    gaps = np.divmod(np.flatnonzero(np.isnan(values)), len(genes))
     values[gaps] = 0
     return values, gaps

@@ -1,4 +1,4 @@
-"""The compiled sweep of variational ICA over each gene's sparse parts."""
+"""The compiled loops of variational ICA: over the sparse parts, and over the gaps."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,3 +117,30 @@ def _update_part(
     sums[2, 1] += square1
     sums[2, 2] += square2
     return divergence - np.log(normalizers)
+
+
+@kernel(fastmath=FAST_MATH)
+def products_at(
+    left: NDArray, right: NDArray, rows: NDArray, columns: NDArray
+) -> NDArray:
+    """Return some cells of ``left @ right.T``, without forming the others."""
+    products = np.empty(len(rows))
+    for cell in range(len(rows)):
+        row, column = np.uintp(rows[cell]), np.uintp(columns[cell])
+        total = 0.0
+        for m in range(left.shape[1]):
+            total += left[row, m] * right[column, m]
+        products[cell] = total
+    return products
+
+
+@kernel
+def write_cells(
+    values: NDArray, rows: NDArray, columns: NDArray, guesses: NDArray
+) -> NDArray:
+    """Put `guesses` in some cells, and return each row's sum of their squares."""
+    squares = np.zeros(len(values))
+    for cell in range(len(rows)):
+        values[rows[cell], columns[cell]] = guesses[cell]
+        squares[rows[cell]] += guesses[cell] ** 2
+    return squares

@@ -187,16 +187,18 @@ def residual_components(
     There are fewer than `count` if the residuals' rank is lower.
     """
     n_genes = values.shape[1]
-    residuals = values - solution.gene_means
+    residuals = values - solution.gene_means.astype(values.dtype)
     residuals[gaps] = 0
     known = np.linalg.qr(np.vstack([solution.signatures, np.ones(n_genes)]).T)[0]
+    known = known.astype(values.dtype)
     residuals -= residuals @ known @ known.T
-    short = with_fewest_rows(Standardized.of(residuals))
+    matrix = Standardized.of(residuals)
+    short = with_fewest_rows(matrix)
     eigenvalues, axes = spectrum(short.gram())
     rank = np.count_nonzero(eigenvalues[:count] > 1e-9 * np.vdot(values, values))
     dual = axes[:, :rank] * np.sqrt(n_genes / eigenvalues[:rank])
     signatures = short.transposed_dot(dual).T
-    return signatures, residuals @ signatures.T / n_genes
+    return signatures, matrix.dot(signatures.T) / n_genes
 
 
 def with_components(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import polygamma
 
-from sklearn_omics._core.linalg import Moments, chunks
+from sklearn_omics._core.linalg import Moments, Standardized, chunks
 from sklearn_omics.decomposition._spectra import spectrum
 
 _MAX_TURNS = 100
@@ -46,11 +46,14 @@ def find_subspace(values: NDArray, max_rank: int, n_rounds: int = 6) -> Subspace
         weights = mean_weights(1 / noise)
         whitening = noise[:, None] ** -0.5
         if gram is None:
-            whitened = values - weights @ values
-            whitened *= whitening / np.sqrt(n_genes)
-            total = np.vecdot(whitened, whitened)
-            eigenvalues, axes = _axes_above(whitened.T @ whitened, edge, max_rank)
-            axes = whitened @ (axes / np.sqrt(eigenvalues))
+            mean = weights.astype(values.dtype) @ values
+            factor = np.full(n_genes, n_genes**-0.5)
+            whitened = Standardized(
+                values, mean.astype(np.float64), factor, whitening[:, 0], complete=True
+            )
+            total = whitened.squared_norms(axis=1)
+            eigenvalues, axes = _axes_above(whitened.cross_product(), edge, max_rank)
+            axes = whitened.dot(axes / np.sqrt(eigenvalues))
         else:
             centred = gram - weights @ gram
             centred -= (centred @ weights)[:, None]
@@ -119,13 +122,23 @@ def remove_profile(values: NDArray, profile: NDArray) -> NDArray | None:
     return 1 + excess
 
 
+def guess_cells(
+    amounts: NDArray, sources: NDArray, cells: tuple[NDArray, ...]
+) -> NDArray:
+    """Return ``(amounts @ sources)[cells]``, without forming the whole product."""
+    from sklearn_omics.decomposition._ica._kernels import products_at
+
+    left = np.ascontiguousarray(amounts, dtype=np.float64)
+    return products_at(left, np.ascontiguousarray(sources.T, dtype=np.float64), *cells)
+
+
 def _guess_gaps(values: NDArray, gaps: tuple[NDArray, ...], sources: NDArray) -> None:
     """Fill the gaps, in place, by a few rounds of alternating least squares."""
     n_genes = values.shape[1]
     for _ in range(3):
         amounts = values @ sources.T / n_genes
         sources = np.linalg.pinv(amounts) @ values
-        values[gaps] = (amounts @ sources)[gaps]
+        values[gaps] = guess_cells(amounts, sources, gaps)
         sources = np.linalg.qr(sources.T)[0].T * n_genes**0.5
 
 

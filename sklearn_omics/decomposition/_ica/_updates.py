@@ -24,7 +24,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_omics.decomposition._ica._start import NOISE_FLOOR, mean_weights
+from sklearn_omics.decomposition._ica._start import (
+    NOISE_FLOOR,
+    guess_cells,
+    mean_weights,
+)
 
 
 class Problem:
@@ -42,10 +46,11 @@ class Problem:
 
     def fill(self, state: State) -> NDArray:
         """Write in the guesses, and return each sample's expected sum of squares."""
+        from sklearn_omics.decomposition._ica._kernels import write_cells
+
         if not len(state.guesses):
             return self.squares
-        self.values[self.gaps] = state.guesses
-        added = np.bincount(self.gaps[0], state.guesses**2, len(self.values))
+        added = write_cells(self.values, *self.gaps, state.guesses)
         return self.squares + added + self.n_gaps * state.guess_variance
 
 
@@ -273,8 +278,8 @@ def update_parameters(problem: Problem, posterior: Posterior) -> State:
 
     guesses = state.guesses
     if len(guesses):
-        fitted = centred.astype(dtype) @ sources.astype(dtype)
-        guesses = fitted[problem.gaps] + gene_means[problem.gaps[1]]
+        with_means = np.column_stack([centred, np.ones(n_samples)])
+        guesses = guess_cells(with_means, posterior.stacked, problem.gaps)
     state = replace(
         state,
         amounts=amounts - amounts.mean(axis=0),
