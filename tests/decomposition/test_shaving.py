@@ -218,6 +218,17 @@ def test_angle_zero_ends_shared_on_real_cohorts(name, cohort):
     assert first.corr(second) > 0.4
 
 
+def test_every_component_at_angle_zero_is_equally_strong_in_both_blocks(cohort):
+    data = cohort("liver_tcga")
+    X = join_blocks({"expr": data.expression, "cna": data.copy_number})
+    model = WaveletGSVDShaving(10, angle="zero", denoise=False).fit(X)
+    squares = np.square(model.components_ / model.scale_)
+    first, second = (squares[:, block].sum(axis=1) for block in model.blocks_.values())
+    assert model.n_left_out_ == 0
+    assert_allclose(first, second, rtol=1e-6)
+    assert_allclose(model.angles_, 0, atol=1e-6)
+
+
 def test_named_genes_out_of_genome_order_are_never_smoothed(cohort):
     expression = cohort("liver_tcga").expression
     X = join_blocks(

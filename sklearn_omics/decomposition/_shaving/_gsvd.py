@@ -78,7 +78,7 @@ def gsvd(A: Any, B: Any) -> GSVD:
     ready = _is_float_matrix(A) and _is_float_matrix(B) and A.shape[1] == B.shape[1]
     if not ready:
         A, B = _checked(A, B)
-    factors = _by_gram(A, B) or _by_qr(*_checked(A, B))
+    factors = _by_gram(A, B) or _by_qr(*(_checked(A, B) if ready else (A, B)))
     c = factors.c * factors.norms[0]
     s = factors.s * factors.norms[1]
     length = np.hypot(c, s)

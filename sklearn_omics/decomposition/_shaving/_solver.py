@@ -12,13 +12,19 @@ It picks ``x`` from the rows in play, and then drops the tenth with the least
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import qr
 
 from sklearn_omics._core.linalg import chunks
-from sklearn_omics.decomposition._shaving._patterns import Choice, choose_pattern
+from sklearn_omics.decomposition._shaving._patterns import (
+    Choice,
+    at_zero_angle,
+    choose_pattern,
+)
 
 _SHAVED_SHARE = 0.1
 # A pattern is a lone sample's if that sample has this share of its sum of squares.
@@ -116,12 +122,13 @@ class Shaver:
                 loadings = rows @ choice.pattern.astype(rows.dtype)
                 strength = np.abs(loadings + self.boosts[number] * further)
                 kept[number] = np.flatnonzero(_strongest(strength, len(kept[number])))
-        grams = [
-            _gram(rows[features])
-            for rows, features in zip(self.blocks, kept, strict=True)
+        retained = [
+            rows[features] for rows, features in zip(self.blocks, kept, strict=True)
         ]
-        final = choose_pattern(grams, self.angle, self.rank, choice.pattern)
-        return kept, final or choice
+        final = _shave_down(
+            retained, self.targets, self.angle, self.rank, choice.pattern
+        )
+        return kept, choice if final is None else final[1]
 
     def _remove(self, kept: list[NDArray], choice: Choice) -> Shave:
         """Express a pattern in its retained features, and take it out of all."""
@@ -174,7 +181,11 @@ class _Block:
         self.target = min(target, len(rows))
         self.features = np.arange(len(rows))  # each row's place in the whole block
         self.alive = np.arange(len(rows))  # the rows in play
-        self.gram = _gram(rows)
+
+    @cached_property
+    def gram(self) -> NDArray:
+        """The Gram matrix. A tall block is narrowed before it is first needed."""
+        return _gram(self.rows)
 
     def compact(self) -> None:
         """Forget the rows that are out of play."""
@@ -202,15 +213,21 @@ class _Block:
 
 
 def _shave_down(
-    matrices: list[NDArray], targets: list[int], angle: str, rank: int | None
+    matrices: list[NDArray],
+    targets: list[int],
+    angle: str,
+    rank: int | None,
+    pattern: NDArray | None = None,
 ) -> tuple[list[NDArray], Choice] | None:
-    """Return the features that each block retains, and their pattern."""
+    """Return the features that each block retains, and their pattern.
+
+    A `pattern` to follow may be given.
+    """
     blocks = list(map(_Block, matrices, targets))
     basis = None  # of the space in which the rows are now written, if not the samples'
-    pattern = None
     while True:
         n_rows = sum(len(block.alive) for block in blocks)
-        if 2 * n_rows < len(blocks[0].gram):
+        if 2 * n_rows < blocks[0].rows.shape[1]:
             narrower = _narrow(blocks)
             basis = narrower if basis is None else basis @ narrower
             pattern = None if pattern is None else pattern @ narrower
@@ -222,6 +239,9 @@ def _shave_down(
             break
         for block, guide in zip(blocks, choice.guides, strict=True):
             block.shave(guide)
+    if angle == "zero" and rank is not None:
+        choice = at_zero_angle([block.gram for block in blocks], choice)
+        pattern = choice.pattern
     if basis is not None:
         choice = choice._replace(pattern=basis @ pattern)
     return [block.features[block.alive] for block in blocks], choice
@@ -232,10 +252,11 @@ def _narrow(blocks: list[_Block]) -> NDArray:
     for block in blocks:
         block.compact()
     stacked = np.vstack([block.rows for block in blocks])
-    basis = np.linalg.qr(stacked.T.astype(np.float64))[0]
-    for block in blocks:
-        block.rows = block.rows @ basis
-        block.gram = _gram(block.rows)
+    basis, triangle = qr(stacked.T, overwrite_a=True, mode="economic")
+    bounds = np.cumsum([len(block.rows) for block in blocks])
+    for block, rows in zip(blocks, np.split(triangle.T, bounds[:-1]), strict=True):
+        block.rows = rows
+        block.gram = _gram(rows)
     return basis
 
 
