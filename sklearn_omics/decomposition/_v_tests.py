@@ -5,10 +5,17 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.fft import irfft, next_fast_len, rfft
+from scipy.special import ndtri
 
 from sklearn_omics._core.linalg import column_moments, reciprocal
 from sklearn_omics._core.patients import patient_codes
 from sklearn_omics._core.weights import SampleWeights
+
+# With this excess kurtosis, a mean passes the normal curve's 1% limits 1.5% of times.
+_MAX_KURTOSIS = 0.5
+_GRID_STEP = 0.02  # in SDs of a sum of scores
+_LEAST_P_VALUE = 1e-12  # smaller ones are lost in a Fourier transform's rounding
 
 
 def effective_patients(
@@ -46,3 +53,49 @@ def indicator_correlations(centres: NDArray, frequencies: NDArray) -> NDArray:
 def v_tests(correlations: NDArray, n_patients: NDArray | float) -> NDArray:
     """Divide correlations by their SD when the categories are dealt out at random."""
     return correlations * np.sqrt(n_patients - 1)
+
+
+def v_tests_of_samples(
+    centres: NDArray,
+    frequencies: NDArray,
+    standard: NDArray,
+    weights: SampleWeights,
+    samples: pd.Index,
+) -> NDArray:
+    """Test each category's mean `standard` score, its centre, on each axis.
+
+    The mean of a few scores from a heavy-tailed axis is far from normal. Its v-test is
+    then at most the z-score of the chance that a random category lies as far out.
+    """
+    n_patients = effective_patients(weights, samples, standard)
+    tests = v_tests(indicator_correlations(centres, frequencies), n_patients)
+    # A category and the rest of the samples have the same test, but for its sign.
+    smaller = np.minimum(frequencies, 1 - frequencies)
+    distances = np.abs(centres) * (frequencies * reciprocal(smaller))[:, None]
+    kurtosis = weights.shares @ standard**4 - 3
+    for axis, scores in enumerate(standard.T):
+        sizes = np.maximum(np.round(smaller * n_patients[axis]), 1).astype(int)
+        for size in np.unique(sizes[_MAX_KURTOSIS * sizes < kurtosis[axis]]):
+            rows = sizes == size
+            p_values = _tail_of_mean(
+                scores, weights.shares, size, distances[rows, axis]
+            )
+            limits = np.where(p_values > _LEAST_P_VALUE, -ndtri(p_values / 2), np.inf)
+            tests[rows, axis] = tests[rows, axis].clip(-limits, limits)
+    return tests
+
+
+def _tail_of_mean(
+    scores: NDArray, shares: NDArray, size: int, distances: NDArray
+) -> NDArray:
+    """Return the chance that the mean of `size` drawn scores is so far from zero."""
+    step = _GRID_STEP * np.sqrt(size)
+    cells = np.round(scores / step).astype(int)
+    chances = np.bincount(cells - cells.min(), shares)
+    length = next_fast_len(size * len(chances), real=True)
+    chances = irfft(rfft(chances, length) ** size, length)
+    away = np.bincount(np.abs(np.arange(length) + size * cells.min()), chances)
+    tail = away[::-1].cumsum()[::-1]
+    # Rounding to the grid must not keep a category from being as far out as itself.
+    reached = np.ceil(size * distances / step - np.sqrt(size) / 2).astype(int)
+    return tail[reached.clip(0, len(tail) - 1)].clip(0, 1)

@@ -300,6 +300,34 @@ def test_v_tests_on_other_samples_use_their_own_centre(states):
     assert_allclose(v_tests, [-expected, expected])
 
 
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_v_tests_of_tiny_categories_hold_their_level_on_a_skewed_axis(size):
+    rng = np.random.default_rng(0)
+    burden = 0.02 * rng.lognormal(size=(200, 1))
+    X = (rng.random((200, 100)) < burden).astype(int)
+    # Each column deals out 40 categories of one size, and one of everyone else.
+    labels = np.minimum(np.arange(200) // size, 40)
+    groups = pd.DataFrame(rng.permuted([labels] * 80, axis=1).T)
+    mca = MCASupplementary(1).fit(X)
+    tables = mca.tables(X, supplementary=groups.astype("category"))
+    tiny = ~tables.supplementary_v_tests.index.str.endswith("=40")
+    tests = tables.supplementary_v_tests["mca0"][tiny].abs()
+    plain = tables.supplementary_coordinates["mca0"][tiny].abs()
+    plain *= np.sqrt(size * 199 / (200 - size))
+    assert (plain > 2.576).mean() > 0.018
+    assert 0.003 < (tests > 2.576).mean() < 0.013
+    assert (tests <= plain + 1e-9).all()
+
+
+def test_one_patient_is_no_more_significant_than_its_rank():
+    rng = np.random.default_rng(0)
+    X = (rng.random((100, 60)) < 0.05).astype(int)
+    X[0] = 1
+    label = pd.Series(["outlier"] + ["other"] * 99, name="kind")
+    tests = MCASupplementary(1).fit(X).tables(X, supplementary=label)
+    assert_allclose(tests.supplementary_v_tests.abs(), 2.5758, atol=1e-4)  # p = 1/100
+
+
 def test_adjusted_shares_follow_their_formulas():
     rng = np.random.default_rng(0)
     states = (rng.normal(size=(80, 1)) + rng.normal(size=(80, 6))).round().clip(-1, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -35,23 +36,26 @@ class Categories:
         return self.states.used.nonzero()[0]
 
     @property
-    def labels(self) -> list:
+    def labels(self) -> NDArray:
         """Return each category's own value or text; ``"NA"`` for missing values."""
-        values = self.states.values.T[self.states.used].tolist()
-        return list(map(self._label, self.owners.tolist(), values))
-
-    def _label(self, variable: int, value: float) -> object:
-        if value == np.inf:
-            return "NA"
-        if variable in self.levels:
-            return self.levels[variable][int(value)]
-        return value + 0  # which turns -0.0 into 0.0
+        values = self.states.values.T[self.states.used] + 0  # -0.0 becomes 0.0
+        labels = values.astype(object)
+        missing = np.isinf(values)
+        labels[missing] = "NA"
+        owners = self.owners
+        is_text = np.isin(owners, list(self.levels)) & ~missing
+        cells = zip(owners[is_text].tolist(), values[is_text].tolist(), strict=True)
+        texts = (self.levels[variable][int(code)] for variable, code in cells)
+        labels[is_text] = np.fromiter(texts, dtype=object)
+        return labels
 
     @property
     def names(self) -> pd.Index:
         """Return ``column=state`` for each category."""
-        names = map(state_name, self.variables[self.owners], self.labels)
-        return pd.Index(list(names), dtype=object)
+        # Thousands of genes share a few states, which are slow to format.
+        ending = lru_cache(typed=True)(partial(state_name, ""))
+        endings = np.fromiter(map(ending, self.labels), dtype=object)
+        return pd.Index(self.variables[self.owners] + endings, dtype=object)
 
     @property
     def frequencies(self) -> NDArray:
@@ -74,7 +78,7 @@ class Categories:
         """Tabulate each category's ``feature``, ``value`` and ``frequency``."""
         columns = {
             "feature": self.variables[self.owners],
-            "value": np.array(self.labels, dtype=object),
+            "value": self.labels,
             "frequency": self.frequencies,
         }
         return pd.DataFrame(columns, self.names)

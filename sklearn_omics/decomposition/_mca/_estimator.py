@@ -41,9 +41,9 @@ from sklearn_omics.decomposition._mca._reading import check_unseen, learn_states
 from sklearn_omics.decomposition._mca._states import GAP, UNSEEN, Contrasts
 from sklearn_omics.decomposition._mca._tables import MCATables
 from sklearn_omics.decomposition._v_tests import (
-    effective_patients,
     standard_scores,
     v_tests,
+    v_tests_of_samples,
 )
 
 
@@ -250,7 +250,9 @@ class MCASupplementary(BaseDecomposition):
         standard = standard_scores(scores, weights)
         centres = placed.states.barycentres(overlay_codes, weights, standard)
         tested = replace(placed, centres=centres)
-        n_patients = effective_patients(weighing, table.samples, standard)
+        tests = v_tests_of_samples(
+            centres, placed.frequencies, standard, weighing, table.samples
+        )
 
         def cos2(categories: Categories, correlations: NDArray, codes: NDArray) -> Any:
             if self.method != "burt":
@@ -281,7 +283,7 @@ class MCASupplementary(BaseDecomposition):
             supplementary_cos2=of_overlay(
                 cos2(placed, tested.correlations, overlay_codes)
             ),
-            supplementary_v_tests=of_overlay(v_tests(tested.correlations, n_patients)),
+            supplementary_v_tests=of_overlay(tests),
             supplementary_eta2=self._by_component(tested.eta2, placed.variables),
             supplementary_correlations=self._stack(
                 correlate_numbers(overlay, weights, standard)
@@ -473,14 +475,18 @@ class MCASupplementary(BaseDecomposition):
 
     def _scores_of_codes(self, codes: NDArray) -> NDArray:
         contrasts = self._active_.states.contrasts(codes)
-        scores = np.empty((len(codes), self.n_components_))
-        for rows in chunks(*contrasts.shape, 64):
-            terms = contrasts.dense(rows)
-            gaps = contrasts.values[rows] == GAP
-            terms[gaps] = np.nan
-            complete = not gaps.any()
-            shares = block_shares(self._scorers_, terms, complete=complete)
-            scores[rows] = shares.sum(axis=0)
+        scores = np.zeros((len(codes), self.n_components_))
+        gapped = np.flatnonzero((codes == GAP).any(axis=1))
+        if len(gapped) < len(codes):
+            for scorer in self._scorers_:
+                scores += contrasts.take(scorer.columns).dot(scorer.weights)
+                scores -= scorer.mean @ scorer.weights
+        for run in chunks(len(gapped), contrasts.shape[1]):
+            part = replace(contrasts, values=contrasts.values[gapped[run]])
+            terms = part.dense()
+            terms[part.values == GAP] = np.nan
+            shares = block_shares(self._scorers_, terms, complete=False)
+            scores[gapped[run]] = shares.sum(axis=0)
         return scores
 
 
