@@ -12,8 +12,9 @@ from sklearn_omics._core.linalg import column_moments, reciprocal
 from sklearn_omics._core.patients import patient_codes
 from sklearn_omics._core.weights import SampleWeights
 
-# With this excess kurtosis, a mean passes the normal curve's 1% limits 1.5% of times.
-_MAX_KURTOSIS = 0.5
+# A v-test may pass its true z-score by this, which turns a level of 1% into 2% at most.
+_TOLERANCE = 0.25
+_MAX_KURTOSIS = 0.5  # a mean with less excess kurtosis is taken to be normal
 _GRID_STEP = 0.02  # in SDs of a sum of scores
 _LEAST_P_VALUE = 1e-12  # smaller ones are lost in a Fourier transform's rounding
 
@@ -55,33 +56,36 @@ def v_tests(correlations: NDArray, n_patients: NDArray | float) -> NDArray:
     return correlations * np.sqrt(n_patients - 1)
 
 
-def v_tests_of_samples(
-    centres: NDArray,
+def held_to_level(
+    tests: NDArray,
     frequencies: NDArray,
     standard: NDArray,
-    weights: SampleWeights,
-    samples: pd.Index,
+    shares: NDArray,
+    n_patients: NDArray,
 ) -> NDArray:
-    """Test each category's mean `standard` score, its centre, on each axis.
+    """Lower the v-tests, categories x axes, that the normal curve would overstate.
 
-    The mean of a few scores from a heavy-tailed axis is far from normal. Its v-test is
-    then at most the z-score of the chance that a random category lies as far out.
+    The mean of a few `standard` scores from a heavy-tailed axis is far from normal. Its
+    test then becomes the z-score of the chance that a random one lies as far out.
     """
-    n_patients = effective_patients(weights, samples, standard)
-    tests = v_tests(indicator_correlations(centres, frequencies), n_patients)
+    tests = tests.copy()
     # A category and the rest of the samples have the same test, but for its sign.
-    smaller = np.minimum(frequencies, 1 - frequencies)
-    distances = np.abs(centres) * (frequencies * reciprocal(smaller))[:, None]
-    kurtosis = weights.shares @ standard**4 - 3
+    smaller = np.minimum(frequencies, 1 - frequencies)[:, None]
+    sizes = np.maximum(np.round(smaller * n_patients), 1).astype(int)
+    variances = (1 - smaller) * reciprocal(smaller * (n_patients - 1))
+    distances = np.abs(tests) * np.sqrt(np.abs(variances))
+    kurtosis = shares @ standard**4 - 3
+    doubtful = _MAX_KURTOSIS * sizes < kurtosis
     for axis, scores in enumerate(standard.T):
-        sizes = np.maximum(np.round(smaller * n_patients[axis]), 1).astype(int)
-        for size in np.unique(sizes[_MAX_KURTOSIS * sizes < kurtosis[axis]]):
-            rows = sizes == size
-            p_values = _tail_of_mean(
-                scores, weights.shares, size, distances[rows, axis]
+        for size in np.unique(sizes[doubtful[:, axis], axis]):
+            rows = sizes[:, axis] == size
+            p_values = _tail_of_mean(scores, shares, size, distances[rows, axis])
+            z_scores = -ndtri(np.where(p_values > _LEAST_P_VALUE, p_values, 0) / 2)
+            plain = tests[rows, axis]
+            overstated = np.abs(plain) > z_scores + _TOLERANCE
+            tests[rows, axis] = np.where(
+                overstated, np.copysign(z_scores, plain), plain
             )
-            limits = np.where(p_values > _LEAST_P_VALUE, -ndtri(p_values / 2), np.inf)
-            tests[rows, axis] = tests[rows, axis].clip(-limits, limits)
     return tests
 
 

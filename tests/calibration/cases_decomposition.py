@@ -32,6 +32,11 @@ def mca_v_tests(study, weights=None):
     return 2 * norm.sf(tables.supplementary_v_tests.abs())
 
 
+def of_rare_class(v_tests):
+    """Keep the tests of the last category, which three patients in a hundred have."""
+    return lambda study: v_tests(study)[-1]
+
+
 def weighted(v_tests):
     return lambda study: v_tests(study, study.rng.lognormal(1, 0.7, len(study.X)))
 
@@ -108,6 +113,13 @@ CASES = [
     *power("MFA v-test", planted_class_found, PLANTED_CLASS, at_least=0.7, draws=200),
     *rejections("MCA v-test", mca_v_tests, SEVERAL_BLOCKS, **MANY),
     *rejections("MCA v-test, weighted", weighted(mca_v_tests), nulls.GAUSSIAN, **MANY),
+    *rejections(
+        "MCA v-test, a rare class",
+        of_rare_class(mca_v_tests),
+        nulls.RARE,
+        draws=600,
+        quick=3,
+    ),
     *screen("project_gene_sets", gene_sets, SEVERAL_BLOCKS, draws=100, quick=2),
     *null_share(
         "MFA's second axis", second_axis, ONE_FACTOR, at_most=0.03, draws=50, quick=1

@@ -41,9 +41,10 @@ from sklearn_omics.decomposition._mca._reading import check_unseen, learn_states
 from sklearn_omics.decomposition._mca._states import GAP, UNSEEN, Contrasts
 from sklearn_omics.decomposition._mca._tables import MCATables
 from sklearn_omics.decomposition._v_tests import (
+    effective_patients,
+    held_to_level,
     standard_scores,
     v_tests,
-    v_tests_of_samples,
 )
 
 
@@ -250,9 +251,9 @@ class MCASupplementary(BaseDecomposition):
         standard = standard_scores(scores, weights)
         centres = placed.states.barycentres(overlay_codes, weights, standard)
         tested = replace(placed, centres=centres)
-        tests = v_tests_of_samples(
-            centres, placed.frequencies, standard, weighing, table.samples
-        )
+        n_patients = effective_patients(weighing, table.samples, standard)
+        tests = v_tests(tested.correlations, n_patients)
+        tests = held_to_level(tests, tested.frequencies, standard, weights, n_patients)
 
         def cos2(categories: Categories, correlations: NDArray, codes: NDArray) -> Any:
             if self.method != "burt":

@@ -39,8 +39,8 @@ class MCATables:
     supplementary_cos2 : DataFrame
         As for the active ones.
     supplementary_v_tests : DataFrame
-        As for the active ones. On a heavy-tailed axis, that of a small category is at
-        most the z-score of the chance that as many random samples lie as far out.
+        As for the active ones. Where that overstates a small category on a heavy-tailed
+        axis, it is the z-score of the chance that random samples lie as far out.
     supplementary_eta2 : DataFrame
         As for the active variables.
     supplementary_correlations : DataFrame
