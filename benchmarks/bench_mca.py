@@ -32,7 +32,18 @@ def gene_states(n_samples, n_features):
     )
 
 
+def own_map(X):
+    mca = MCASupplementary(5)
+    return mca.fit_transform(X), mca.category_coordinates_
+
+
+def prince_map(X):
+    mca = prince.MCA(5).fit(X)
+    return mca.row_coordinates(X), mca.column_coordinates(X)
+
+
 def mca_speed(shape, target):
+    """Race to the coordinates of samples and categories, which R's fits return."""
     X = gene_states(*shape)
     in_r = {
         "ade4": r_seconds(
@@ -51,12 +62,11 @@ def mca_speed(shape, target):
         ("categoricals", text.astype("category"), 4),
     ]:
         peers = in_r | {
-            "prince": seconds(
-                lambda table=table: prince.MCA(5).fit(table), warm_up=False
-            )
+            "prince": seconds(lambda table=table: prince_map(table), warm_up=False)
         }
-        ours = seconds(lambda table=table: MCASupplementary(5).fit(table))
-        yield race("MCA fit, {:,} x {:,}, {}".format(*shape, kind), ours, peers, least)
+        ours = seconds(lambda table=table: own_map(table))
+        what = "MCA with coordinates of samples and categories, {:,} x {:,}, {}"
+        yield race(what.format(*shape, kind), ours, peers, least)
 
 
 def long_genomes():

@@ -44,10 +44,12 @@ def speed():
     rng = np.random.default_rng(1000)
     A, B = rng.standard_normal((2, 20_000, 100))
     peers = {
-        "gsvd4py": seconds(lambda: lapack(A, B)),
+        "gsvd4py, without U and V": seconds(lambda: lapack(A, B)),
         "easygsvd": seconds(lambda: easygsvd.gsvd(A, B)),
     }
-    yield race("gsvd, 2 x 20,000 x 100", seconds(lambda: gsvd(A, B)), peers, 3)
+    yield race(
+        "gsvd with all factors, 2 x 20,000 x 100", seconds(lambda: gsvd(A, B)), peers, 3
+    )
     X = np.hstack([A.T, B.T])
     model = WaveletGSVDShaving(
         blocks=2, n_features_to_select=100, angle="min", rank="full", denoise=False
@@ -56,7 +58,7 @@ def speed():
         "gsvd4py inside": seconds(lambda: plain_shave(A, B, 100, lapack, np.argmin))
     }
     yield race(
-        "A whole shave at full rank, the same size",
+        "A whole shave at full rank, from table to retained features, the same size",
         seconds(lambda: model.fit(X)),
         peers,
         5,
