@@ -1,4 +1,4 @@
-"""BatchCorrector beside sva, inmoose and scanpy, and LogCPM on shallow libraries.
+"""BatchCorrector beside sva, inmoose and scanpy, LogCPM, and the steps' memory.
 
 inmoose and scanpy need pandas 2. Where they are installed in an environment of their
 own, name its interpreter in ``SKLEARN_OMICS_PEER_PYTHON``.
@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sksurv.util import Surv
 
-from benchmarks.harness import Row, r_seconds, race, seconds
-from sklearn_omics import join_blocks
+from benchmarks.harness import Row, duration, peak_bytes, r_seconds, race, seconds
+from sklearn_omics import feature_selection, join_blocks, preprocessing
 from sklearn_omics.datasets import load_cohort
 from sklearn_omics.metrics import concordance_index
 from sklearn_omics.model_selection import cross_val_risk
@@ -70,6 +72,37 @@ def speed():
     corrector = BatchCorrector("batch", covariates=["age", "stage"])
     ours = seconds(lambda: corrector.fit_transform(gapped))
     yield Row("The same with covariates and 5% gaps: seconds", ours)
+    yield from memory()
+
+
+def memory():
+    """Run steps on float32 blocks beside a clinical one with text and a gap."""
+    rng = np.random.default_rng(1000)
+    ids = pd.Index(f"p{number}" for number in range(300))
+    noise = pd.DataFrame(rng.standard_normal((300, 100_000), np.float32), ids)
+    clinical = pd.DataFrame(
+        {"age": [np.nan, *rng.normal(60, 9, 299)], "stage": ["I", "II"] * 150}, ids
+    )
+    counts = np.exp(noise + 5).round()
+    X = join_blocks({"expr": counts, "cna": noise / 10, "clin": clinical})
+    y = Surv.from_arrays(rng.random(300) < 0.5, rng.exponential(size=300))
+    steps = [
+        feature_selection.SelectFeatures(feature_selection.cox_score, k=50),
+        feature_selection.SelectCisCorrelated(),
+        LogCPM(block="expr"),
+        preprocessing.FoldChangeDiscretizer(block="cna"),
+        preprocessing.CopyNumberDiscretizer(block="cna"),
+    ]
+    for step in steps:
+        work = partial(step.fit_transform, X, y)
+        elapsed = seconds(work, budget=0)
+        yield Row(
+            f"{type(step).__name__}, 300 x 200,000 in float32 with covariates: peak "
+            "memory over the input",
+            peak_bytes(work) / (4 * X.size),
+            "<= 2",
+            duration(elapsed),
+        )
 
 
 def pooled_cohorts():
