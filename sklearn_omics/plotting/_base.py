@@ -63,7 +63,7 @@ class Display:
                 f"{len(panels)}."
             )
         figure = panels[0].figure
-        earlier = _texts(figure)
+        earlier = {} if is_new else _texts(figure)
         self._draw(panels[0] if len(panels) == 1 else panels, **style)
         _keep_new_text_plain(figure, earlier)
         for panel in panels:
