@@ -71,7 +71,7 @@ def principal_axes(
     matrices = split_with_fewest_rows(design, columns)
     grams = [matrix.gram() for matrix in matrices]
     blocks = [
-        BlockSpectrum(matrix, *spectrum(gram))
+        _block_spectrum(matrix, gram)
         for matrix, gram in zip(matrices, grams, strict=True)
     ]
     divisors = np.array([block.eigenvalues[0] if balance else 1 for block in blocks])
@@ -84,6 +84,14 @@ def principal_axes(
     duals = [dual / divisor for divisor in divisors]
     scorers = scorers_of_duals(design, columns, blocks, duals)
     return _gathered(design, eigenvalues, divisors, scorers)
+
+
+def _block_spectrum(matrix: Standardized, gram: NDArray) -> BlockSpectrum:
+    """Diagonalise a block's row products, through its columns if they are fewer."""
+    if matrix.shape[0] <= matrix.shape[1]:
+        return BlockSpectrum(matrix, *spectrum(gram))
+    eigenvalues, axes = spectrum(matrix.cross_product())
+    return BlockSpectrum(matrix, eigenvalues, matrix.dot(axes / np.sqrt(eigenvalues)))
 
 
 def _axes_with_absent_rows(

@@ -26,6 +26,7 @@ from sklearn_omics.decomposition._axes import leading_axes, shortened_together
 from sklearn_omics.decomposition._mfa._blocks import BlockData
 from sklearn_omics.decomposition._v_tests import (
     effective_patients,
+    held_to_level,
     indicator_correlations,
     standard_scores,
     v_tests,
@@ -270,7 +271,13 @@ class MFATables:
         standard = standard_scores(self._scores, self._weights)
         n_patients = effective_patients(self._weighing, self._samples, standard)
         correlations = indicator_correlations(averaging @ standard, frequencies)
-        return self._table(v_tests(correlations, n_patients), names)
+        tests = v_tests(correlations, n_patients)
+        active = [block.names[block.is_category] for block in self._active.values()]
+        added = ~names.isin(np.concatenate(active))
+        tests[added] = held_to_level(
+            tests[added], frequencies[added], standard, self._weights, n_patients
+        )
+        return self._table(tests, names)
 
     @cached_property
     def _completed(self) -> dict[str, CompletedBlock]:
