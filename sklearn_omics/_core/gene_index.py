@@ -73,15 +73,15 @@ class GeneIndex:
     def membership(self, lists: Iterable[tuple[str, ...]]) -> sparse.csr_array:
         """Mark each list's genes, and say so if few names match: lists x genes."""
         lists = list(lists)
-        named = list(chain.from_iterable(lists))
         rows = np.arange(len(lists)).repeat([len(genes) for genes in lists])
-        places, codes = self._find(named)
-        members = sparse.csr_array(
-            (np.ones(len(codes), dtype=bool), (rows[places], codes)),
-            shape=(len(lists), len(self)),
-        )
-        self._report_few_matches(named, codes)
-        return members
+        # An ontology names each gene about a hundred times, and it is looked up once.
+        named, distinct = pd.factorize(np.fromiter(chain.from_iterable(lists), object))
+        names = distinct.tolist()
+        places, codes = self._find(names)
+        self._report_few_matches(names, codes)
+        names_by_list = _marks(rows, named, (len(lists), len(names)))
+        members = names_by_list @ _marks(places, codes, (len(names), len(self)))
+        return members.sorted_indices()
 
     def _find(self, names: list[str]) -> tuple[NDArray, NDArray]:
         """Return for each match the place in `names`, and the gene."""
@@ -101,7 +101,7 @@ class GeneIndex:
         shares = [matched[genes].mean() for genes in self._genes_by_block if len(genes)]
         if max(shares, default=0) >= _FEW_MATCHES:
             return
-        n_named = len(set(names))
+        n_named = len(names)
         if n_matched >= _FEW_MATCHES * n_named:
             return
         problem = (
@@ -135,3 +135,7 @@ class GeneIndex:
         names = pd.Index(list(gene_sets), dtype=object).to_numpy()[kept]
         descriptions = [gene_sets.descriptions.get(name, name) for name in names]
         return MatchedSets(names, np.array(descriptions, dtype=object), members[kept])
+
+
+def _marks(rows: NDArray, columns: NDArray, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape)
