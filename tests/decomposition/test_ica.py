@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_omics import EnsembleICA
 from sklearn_omics._core.matching import matched_correlations
-from sklearn_omics.datasets import make_independent_signatures
+from sklearn_omics.datasets import make_independent_signatures, make_sparse_factors
 from sklearn_omics.decomposition._ica._kernels import sweep
 from sklearn_omics.decomposition._ica._start import rotate
 from sklearn_omics.interpret import duplicate_agreement
@@ -147,13 +147,26 @@ def test_the_bound_never_falls(seed, center, missing, sources):
     assert np.diff(bounds).min() > -1e-6
 
 
-@pytest.mark.parametrize("shape", [(31, 2112), (10, 100), (200, 40)])
+@pytest.mark.parametrize("shape", [(31, 2112), (10, 100), (200, 40), (1000, 30)])
 def test_noise_has_no_components(shape):
     X = np.random.default_rng(0).standard_normal(shape)
     ica = EnsembleICA().fit(X)
     assert ica.transform(X).shape == ica.scores_std(X).shape == (shape[0], 0)
     assert ica.denoise(X).std(axis=0).mean() < 0.2
     assert ica.members().empty
+
+
+@pytest.mark.parametrize("absent", [False, True])
+def test_a_tall_table_with_uneven_noise_has_no_flood_of_components(absent):
+    X = make_sparse_factors(1500, n_features=160, n_factors=6, random_state=1).X
+    if absent:
+        X.iloc[::4, 80:] = np.nan
+    assert 6 <= EnsembleICA(random_state=0).fit(X).n_components_ <= 6 + absent
+
+
+def test_few_genes_do_not_each_become_a_component():
+    X = make_sparse_factors(1000, n_features=50, n_factors=6, random_state=4).X
+    assert 5 <= EnsembleICA(random_state=0).fit(X).n_components_ <= 8
 
 
 def test_error_bars_cover_training_and_new_amounts():

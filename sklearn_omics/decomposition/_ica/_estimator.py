@@ -384,7 +384,7 @@ class EnsembleICA(ImputingDecomposition, LinearDecomposition):
             solve_ica,
             values,
             gaps,
-            find_subspace(values, max_components),
+            find_subspace(values, gaps, max_components),
             max_iter=self.max_iter,
             tol=self.tol,
         )

@@ -29,7 +29,9 @@ def mean_weights(precision: NDArray) -> NDArray:
     return precision / precision.sum()
 
 
-def find_subspace(values: NDArray, max_rank: int, n_rounds: int = 6) -> Subspace:
+def find_subspace(
+    values: NDArray, gaps: tuple[NDArray, ...], max_rank: int, n_rounds: int = 6
+) -> Subspace:
     """Alternate between the samples' noise and the eigenvalues above its edge.
 
     Whitened noise has no eigenvalue much over ``(1 + sqrt(n / p))^2``.
@@ -41,19 +43,20 @@ def find_subspace(values: NDArray, max_rank: int, n_rounds: int = 6) -> Subspace
     squares = np.vecdot(values, values).astype(np.float64) / n_genes
     floor = NOISE_FLOOR * squares.mean() + 1e-30
     noise = np.maximum(squares, floor)
-    edge = 1.01 * (1 + np.sqrt((n_samples - 1) / n_genes)) ** 2
+    edge = (1 + np.sqrt((n_samples - 1) / n_genes)) ** 2
+    edge *= 1.005 + 2 / n_genes  # dividing by an estimated variance inflates by 2 / p
     for _ in range(n_rounds):
         weights = mean_weights(1 / noise)
         whitening = noise[:, None] ** -0.5
         if gram is None:
-            mean = weights.astype(values.dtype) @ values
-            factor = np.full(n_genes, n_genes**-0.5)
-            whitened = Standardized(
-                values, mean.astype(np.float64), factor, whitening[:, 0], complete=True
-            )
+            whitened = _whitened(values, weights, whitening[:, 0])
+            # Guesses have no noise, which would make the genes without gaps stand out.
             total = whitened.squared_norms(axis=1)
-            eigenvalues, axes = _axes_above(whitened.cross_product(), edge, max_rank)
-            axes = whitened.dot(axes / np.sqrt(eigenvalues))
+            total += np.bincount(gaps[0], minlength=n_samples) / n_genes
+            products = whitened.cross_product()
+            products += np.diag(np.bincount(gaps[1], minlength=n_genes) / n_genes)
+            eigenvalues, gene_axes = _axes_above(products, edge, max_rank)
+            axes = whitened.dot(gene_axes / np.sqrt(eigenvalues))
         else:
             centred = gram - weights @ gram
             centred -= (centred @ weights)[:, None]
@@ -62,14 +65,26 @@ def find_subspace(values: NDArray, max_rank: int, n_rounds: int = 6) -> Subspace
             eigenvalues, axes = _axes_above(centred, edge, max_rank)
         # Least squares on what the axes leave converges faster than their EM update.
         residual = total - np.square(axes) @ eigenvalues
-        freedom = np.maximum(1 - weights - np.square(axes).sum(axis=1), 0.02)
+        # They use up a share of each sample, and of the genes: much, if those are few.
+        freedom = 1 - weights - np.square(axes).sum(axis=1)
+        freedom = np.maximum(freedom * (1 - len(eigenvalues) / n_genes), 0.02)
         noise = np.maximum(noise * residual / freedom, floor)
         noise = np.maximum(noise, 0.02 * np.median(noise))
-    # The axes are orthogonal to the weights' roots, so the gene means drop out.
-    unmixing = (axes * whitening / np.sqrt(eigenvalues)).T
-    sources = (unmixing.astype(values.dtype) @ values).astype(np.float64)
+    if gram is None:
+        sources = gene_axes.T * np.sqrt(n_genes)
+    else:
+        # The axes are orthogonal to the weights' roots, so the gene means drop out.
+        unmixing = (axes * whitening / np.sqrt(eigenvalues)).T
+        sources = (unmixing.astype(values.dtype) @ values).astype(np.float64)
     skew = np.vecdot(sources, np.square(sources))
     return Subspace(noise, sources * np.where(skew < 0, -1, 1)[:, None])
+
+
+def _whitened(values: NDArray, weights: NDArray, whitening: NDArray) -> Standardized:
+    """Centre the genes and weight the samples, without a copy of the table."""
+    mean = (weights.astype(values.dtype) @ values).astype(np.float64)
+    factor = np.full(len(mean), len(mean) ** -0.5)
+    return Standardized(values, mean, factor, whitening, complete=True)
 
 
 def _axes_above(
@@ -93,7 +108,7 @@ def equalize_noise(
     for _ in range(3):
         offsets = values.mean(axis=1, keepdims=True)
         values -= offsets
-        subspace = find_subspace(values, max_rank, n_rounds=3)
+        subspace = find_subspace(values, gaps, max_rank, n_rounds=3)
         if len(gaps[0]):
             _guess_gaps(values, gaps, subspace.sources.astype(values.dtype))
         variance, freedom = _residual_variances(values, subspace, moments.observed)
