@@ -16,6 +16,10 @@ from sklearn_omics.decomposition._sparse._axes import distinct, unit_rows, varim
 # A loading costs its squared z-score if it is dropped, and about this much if kept.
 _MEMBER_COST = 9
 CLEAR_GAIN = 0.25  # of that cost, for each feature
+# Loadings that only fade towards zero can always be made a little sparser, but the
+# factors are then no truer. These two limits leave those as varimax gives them.
+_MIN_SAVING = 0.08
+_MAX_BORDERLINE = 0.1
 _BROAD_SHARE = 0.25  # of the features
 _MAX_BROAD = 24
 _N_STARTS = 64
@@ -38,8 +42,8 @@ def unmix(z_scores: NDArray) -> NDArray:
     z_scores = varimax(z_scores) @ z_scores
     broad = _broad_factors(z_scores)
     turned = _rotate(z_scores[broad])
-    gain = membership_cost(z_scores[broad]).sum() - membership_cost(turned).sum()
-    if gain > CLEAR_GAIN * z_scores.shape[1]:
+    cost = membership_cost(z_scores[broad]).sum()
+    if membership_cost(turned).sum() < (1 - _MIN_SAVING) * cost:
         z_scores[broad] = turned
     return _shear(z_scores)
 
@@ -83,8 +87,10 @@ def _shear(z_scores: NDArray) -> NDArray:
         return z_scores
     mixing = np.eye(n_factors, dtype=z_scores.dtype)
     directions = _fit_planes(z_scores, mixing[broad], anchored=True)
-    gain = membership_cost(z_scores[broad]) - membership_cost(directions @ z_scores)
+    sheared = directions @ z_scores
+    gain = membership_cost(z_scores[broad]) - membership_cost(sheared)
     gain -= _MEMBER_COST * n_factors  # a plane passes through so many points for free
+    gain[~_has_exact_zeros(sheared)] = 0
     for place in np.argsort(-gain)[: np.count_nonzero(gain > CLEAR_GAIN * n_features)]:
         trial = mixing.copy()
         trial[broad[place]] = directions[place]
@@ -92,6 +98,13 @@ def _shear(z_scores: NDArray) -> NDArray:
             mixing = trial
     score_sd = np.linalg.norm(np.linalg.inv(mixing), axis=0)
     return score_sd[:, None] * mixing @ z_scores
+
+
+def _has_exact_zeros(z_scores: NDArray) -> NDArray[np.bool_]:
+    """Mark the factors with a gap between their members and the other features."""
+    n_null = (np.abs(z_scores) < 2.5).sum(axis=1)
+    n_borderline = (np.abs(z_scores) < 5).sum(axis=1) - n_null
+    return n_borderline < _MAX_BORDERLINE * n_null
 
 
 def _fit_planes(z_scores: NDArray, starts: NDArray, *, anchored: bool) -> NDArray:
