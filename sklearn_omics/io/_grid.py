@@ -29,6 +29,7 @@ class Grid:
     rows: Iterator[Row]
     margin: int = 0  # empty columns on the left
     usual_cells: int = 0  # in most rows, counting the margin and trailing separators
+    top_cells: int = 0  # in the header and in both of the rows below it, at least
 
     @classmethod
     def find(
@@ -64,8 +65,10 @@ class Grid:
                 "ids and values; if its separator is unusual, pass sep=.",
                 top.line,
             )
-        usual = median_low([row.text.count(UNIT) + 1 for row in below or [top]])
-        return cls(source, top, names[margin:], chain(below, rows), margin, usual)
+        n_cells = [row.text.count(UNIT) + 1 for row in head[start:]]
+        usual = median_low(n_cells[1:] or n_cells)
+        rows = chain(below, rows)
+        return cls(source, top, names[margin:], rows, margin, usual, min(n_cells[:3]))
 
     @property
     def line(self) -> int:
@@ -156,9 +159,10 @@ class Grid:
         filled = text[self.margin :].rstrip()
         if filled.count(UNIT) >= len(self.names):
             return True
+        # Excel pads the first rows alone. A padded header by itself excuses no row.
+        at_top = self.top_cells or self.header.text.count(UNIT) + 1
         # A stray separator leaves an empty cell, and may push out only an empty one.
-        usual = max(self.usual_cells, self.header.text.count(UNIT) + 1)
-        return n_cells > usual and UNIT * 2 in UNIT + filled
+        return n_cells > max(self.usual_cells, at_top) and UNIT * 2 in UNIT + filled
 
     def ragged(self, n_cells: int, advice: str, line: int) -> Exception:
         """Make the error for a row of the wrong width."""

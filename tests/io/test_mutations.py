@@ -154,12 +154,21 @@ WIDE = "Hugo_Symbol Variant_Classification Allele Tumor_Sample_Barcode Note\n".r
 @pytest.mark.parametrize("sep", ["\t", ","])
 @pytest.mark.parametrize("n_before", [2, 50])
 @pytest.mark.parametrize("note", ["x", ""])
-def test_a_stray_separator_is_refused(tmp_path, sep, n_before, note):
+@pytest.mark.parametrize("header", [WIDE, WIDE.replace("\n", "\t\n")])
+def test_a_stray_separator_is_refused(tmp_path, sep, n_before, note, header):
     call = f"TP53\tSplice_Site\tT\tp1\t{note}\n"
     shifted = f"KRAS\tSplice_Site\t\tG\tp1\t{note}\n"
-    text = WIDE + call * n_before + shifted + call
+    text = header + call * n_before + shifted + call
     with pytest.raises(FileFormatError, match=f"line {n_before + 2}: .*stray"):
         read_maf(write(tmp_path, text.replace("\t", sep)))
+
+
+@pytest.mark.parametrize("sep", ["\t", ","])
+def test_separators_at_the_end_of_the_first_rows_change_nothing(tmp_path, sep):
+    call = "TP53\tSplice_Site\t\tp1\tx\n"
+    text = (WIDE + call * 3).replace("\n", "\t\n") + call.replace("p1", "p2") * 50
+    found = read_maf(write(tmp_path, text.replace("\t", sep)))
+    assert found.to_dict() == {"TP53": {"p1": 1, "p2": 1}}
 
 
 def test_a_lost_tab_is_reported(tmp_path):
