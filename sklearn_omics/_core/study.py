@@ -49,7 +49,7 @@ class Study:
         """Check and match the inputs of an evaluation."""
         X = as_pandas(X)
         if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2:
-            X = consolidated(X)
+            X = consolidated(X)  # A table is copied only after its limits are checked.
         kind = outcome_kind(y, X)
         if kind == "survival":
             outcomes = as_outcome(y, X).to_structured()

@@ -104,6 +104,7 @@ class BlockRidgeClassifier(LinearModelMixin, ClassifierMixin, BaseBlockRidge):
 
     _omics_prior = VariancePrior(median=2.0, spread=2.0)
     _covariate_prior = VariancePrior(median=0.05, spread=1.5)
+    _model_for_many_samples = "LogisticRegression"
 
     def __init__(
         self, blocks: Any = None, *, covariates: Any = None, class_weight: Any = None
@@ -130,8 +131,8 @@ class BlockRidgeClassifier(LinearModelMixin, ClassifierMixin, BaseBlockRidge):
         """
         table = self._read_training(X)
         codes, self.classes_ = training_classes(X, y)
+        self._check_samples(len(codes), len(self.classes_) - 1)
         self._learn_blocks(table)
-        self._check_limits(len(codes), len(self.classes_) - 1, "LogisticRegression")
         cases = case_codes(patients_of(table, y), codes)
         codes = codes[first_rows(cases)]
         log_weights = self._log_class_weights(codes)

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_omics import EnsembleICA, MultipleFactorAnalysis
 from sklearn_omics._core import table
+from sklearn_omics.classification import BlockRidgeClassifier
 from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.feature_selection import SelectFeatures, variance_score
 from sklearn_omics.metrics import survival_calibration
@@ -23,7 +24,7 @@ from sklearn_omics.model_selection import (
     permutation_test_risk,
 )
 from sklearn_omics.preprocessing import CohortAligner, WithCovariates
-from sklearn_omics.survival import CoxRegression
+from sklearn_omics.survival import BlockRidgeCox, CoxRegression
 
 CLASSES = np.arange(60) % 2
 EVALUATIONS = {
@@ -55,7 +56,7 @@ def data():
 def peak_of_refusal(work):
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match="EnsembleICA takes up to"):
+        with pytest.raises(ValueError, match=r"(ICA|Ridge.*) takes up to"):
             work()
         return tracemalloc.get_traced_memory()[1]
     finally:
@@ -69,6 +70,15 @@ def test_an_evaluation_refuses_for_a_later_step_before_any_copy(name, data):
     model = make_pipeline(CohortAligner(), step, CoxRegression())
     evaluate = (EVALUATIONS | OF_COMPONENTS)[name]
     assert peak_of_refusal(lambda: evaluate(model, huge, np.array(data.y))) < 10**6
+
+
+@pytest.mark.parametrize("ridge", [BlockRidgeCox, BlockRidgeClassifier])
+def test_block_ridge_refuses_too_many_samples_before_any_copy(ridge, data):
+    tall = np.broadcast_to(np.int8(0), (10_200, 2000))
+    y = np.tile(np.array(data.y) if ridge is BlockRidgeCox else CLASSES, 170)
+    model = make_pipeline(CohortAligner(), ridge(blocks=1))
+    assert peak_of_refusal(lambda: model[-1].fit(tall, y)) < tall.size / 4
+    assert peak_of_refusal(lambda: cross_val_risk(model, tall, y)) < tall.size / 4
 
 
 def test_a_selector_may_bring_a_table_under_the_limit(data, monkeypatch):

@@ -63,6 +63,7 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
     # On the variance of a predictor that is due to all the omics, and to one covariate.
     _omics_prior: VariancePrior
     _covariate_prior: VariancePrior
+    _model_for_many_samples: str
 
     def get_covariate_columns(self) -> NDArray:
         """Say which columns are covariates.
@@ -108,15 +109,24 @@ class BaseBlockRidge(CovariatesMixin, OmicsEstimator):
             name = emptied.pop() if len(emptied) == 1 else "covariates"
             self.blocks_[name] = columns
             self._covariate_block_ = name
-
-    def _check_limits(self, n_samples: int, n_predictors: int, remedy: str) -> None:
-        max_samples = _MAX_PREDICTORS // n_predictors
-        if n_samples > max_samples or len(self.blocks_) > _MAX_BLOCKS:
+        if len(self.blocks_) > _MAX_BLOCKS:
             raise ValueError(
-                f"{type(self).__name__} takes up to {max_samples:,} samples and "
-                f"{_MAX_BLOCKS} blocks; got {n_samples:,} and {len(self.blocks_)}. Use "
-                f"{remedy} after SimpleImputer and StandardScaler, or join blocks with "
-                "blocks=."
+                f"{type(self).__name__} takes up to {_MAX_BLOCKS} blocks; got "
+                f"{len(self.blocks_):,}. Join some with blocks=."
+            )
+
+    def _check_size(self, shape: tuple[int, ...]) -> None:
+        if len(shape) == 2:
+            self._check_samples(shape[0])
+        super()._check_size(shape)
+
+    def _check_samples(self, n_samples: int, n_predictors: int = 1) -> None:
+        max_samples = _MAX_PREDICTORS // n_predictors
+        if n_samples > max_samples:
+            raise ValueError(
+                f"{type(self).__name__} takes up to {max_samples:,} samples; got "
+                f"{n_samples:,}. Use {self._model_for_many_samples} after "
+                "SimpleImputer and StandardScaler."
             )
 
     def _learn_design(self, table: Table, cases: NDArray, order: NDArray) -> Design:

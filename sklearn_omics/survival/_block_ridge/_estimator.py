@@ -124,6 +124,7 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
 
     _omics_prior = VariancePrior(median=0.2, spread=1.5)
     _covariate_prior = VariancePrior(median=0.02, spread=1.0)
+    _model_for_many_samples = "CoxRegression(alpha='auto')"
     _shifted_strata_: Sequence[list] = ()
 
     def __init__(
@@ -159,7 +160,6 @@ class BlockRidgeCox(BaseBlockRidge, BaseCox):
         outcome = as_outcome(y, X)
         stratum = self._learn_strata(table)
         self._learn_blocks(table, set_aside=self.strata_columns_)
-        self._check_limits(table.shape[0], 1, "CoxRegression(alpha='auto')")
         cases = case_codes(patients_of(table, y), *outcome, stratum)
         rows = first_rows(cases)
         risk_sets = RiskSets(
