@@ -144,8 +144,12 @@ def _text_as_numbers(column: pd.Series) -> NDArray:
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
     if not np.isnan(numbers).all():
         return numbers
-    codes = pd.factorize(text)[0]
-    return np.where(codes >= 0, codes, np.nan) if codes.max() == 1 else numbers
+    # The classes that pandas.cut makes of a time keep its order.
+    is_ordered = getattr(column.dtype, "ordered", False)
+    codes = column.cat.codes.to_numpy() if is_ordered else pd.factorize(text)[0]
+    if is_ordered or codes.max() == 1:
+        return np.where(codes >= 0, codes, np.nan)
+    return numbers
 
 
 def _times_like(columns: _Candidates, time: NDArray) -> dict[str, NDArray]:

@@ -201,3 +201,13 @@ def test_classes_of_a_time_are_refused_and_a_strong_marker_is_not():
     X = pd.DataFrame({"marker": marker, "long": days > 900, "early": relapse < 300})
     with pytest.raises(ValueError, match="values, 'long', 'early' in X"):
         survival_target(X, clinical, **OS)
+
+
+def test_ordered_classes_of_a_time_are_refused_and_a_stage_is_not():
+    rng = np.random.default_rng(0)
+    days = rng.exponential(900, 60)
+    clinical = pd.DataFrame({"os_days": days, "os_event": True})
+    stage = pd.qcut(rng.normal(size=60) - np.log(days), 3, ["I", "II", "III"])
+    X = pd.DataFrame({"stage": stage, "quartile": pd.qcut(days, 4)})
+    with pytest.raises(ValueError, match="values, 'quartile' in X"):
+        survival_target(X, clinical, **OS)
