@@ -168,8 +168,8 @@ def select_columns(selection: Any, table: Table, parameter: str) -> NDArray[np.i
     found = [np.empty(0, dtype=np.intp)]
     for item in items:
         named = lookup.get(str(item), ())
+        _refuse_thinned(item, table, parameter)
         if item in blocks:
-            _refuse_thinned(item, table, parameter)
             found.append(blocks[item])
         elif isinstance(item, Integral) and 0 <= int(item) < n_features:
             if "0" not in lookup:  # Names that count from zero are no gene ids.
@@ -197,8 +197,9 @@ def _refuse_thinned(block: str, table: Table, parameter: str) -> None:
     if block in (table.thinned or ()):
         raise ValueError(
             f"{parameter}= names the block '{block}', but an earlier SelectFeatures "
-            "has dropped some of its columns. Keep it whole with SelectFeatures(..., "
-            f"covariates='{block}'), or select within it by naming it in block=."
+            "has dropped columns of it. Keep it whole with SelectFeatures(..., "
+            f"covariates='{block}'), select within it by naming it in block=, or let "
+            "it compete with covariates=[]."
         )
 
 

@@ -36,6 +36,8 @@ _MAX_SKEWNESS = 1.0
 _MAX_KURTOSIS = 6.0
 # Under this skewness of the test itself, its p-values are close even in the far tail.
 _MAX_TEST_SKEWNESS = 0.05
+# A G test this small passes any correction for the number of features.
+_BEYOND_DOUBT = 1e-8
 _FEATURES_PER_CALL = 2048
 _MAX_ITER = 60
 _TOLERANCE = 1e-4
@@ -112,6 +114,8 @@ def _allow_for_skew(p_values: NDArray, values: NDArray, classes: NDArray) -> NDA
         is_doubtful &= lopsidedness * class_skewness > _MAX_TEST_SKEWNESS
         doubtful = near[run][is_doubtful]
         found = _g_test(features[is_doubtful], kurtosis[is_doubtful], classes)
+        # A strong marker is skewed by its own classes, and must not lose rank for it.
+        found[found < _BEYOND_DOUBT] = 0
         p_values[doubtful] = np.maximum(p_values[doubtful], found)
     return p_values
 

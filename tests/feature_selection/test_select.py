@@ -138,9 +138,9 @@ def test_null_mutations_are_no_markers_of_a_small_class(score):
     assert selector.get_support(indices=True).tolist() == [0]
 
 
-@pytest.mark.parametrize("carriers", [(0, 0, 3), (1, 2, 4), (0, 6, 1), (2, 0, 10)])
+@pytest.mark.parametrize("carriers", [(0, 0, 3), (1, 2, 3), (0, 6, 1), (2, 0, 4)])
 def test_a_rare_mutation_gets_the_g_test(carriers):
-    sizes = np.array([150, 40, 10])
+    sizes = np.array([156, 40, 4])
     classes = np.repeat(list("ABC"), sizes)
     X = np.concatenate([np.arange(n) < k for n, k in zip(sizes, carriers, strict=True)])
     counts = np.array([carriers, sizes - carriers])
@@ -149,6 +149,14 @@ def test_a_rare_mutation_gets_the_g_test(carriers):
     williams = 1 + by_status * (np.sum(200 / sizes) - 1) / (6 * 200 * 2)
     p_value = SelectFeatures(f_classif).fit(X[:, None], classes).pvalues_[0]
     assert stats.chi2.isf(p_value, 2) == pytest.approx(g / williams, rel=1e-3)
+
+
+def test_the_strongest_markers_of_a_small_class_rank_first():
+    y = np.arange(200) < 40
+    X = np.random.default_rng(0).normal(size=(200, 4)) + np.outer(y, [2, 4, 6, 20])
+    selector = SelectFeatures(f_classif, k=2).fit(X, y)
+    assert selector.get_support(indices=True).tolist() == [2, 3]
+    assert_allclose(selector.pvalues_, f_classif(X, y)[1])
 
 
 @pytest.mark.parametrize("score", [cox_score, f_classif, lambda X, y: cox_score(X, y)])
@@ -211,6 +219,9 @@ def test_a_later_step_refuses_covariates_that_were_thinned(study, later):
         model.fit(X, study.y)
     with pytest.raises(ValueError, match=r"SelectFeatures.*covariates='labs'"):
         cross_val_risk(model, X, study.y)
+    emptied = X * np.where(X.columns.str.startswith("labs:"), 0.1, 1)
+    with pytest.raises(ValueError, match=r"SelectFeatures.*covariates='labs'"):
+        model.fit(emptied, study.y)
     for setting in ({"covariates": "labs"}, {"covariates": []}, {"block": "labs"}):
         selector = SelectFeatures(variance_score, k=20, **setting)
         make_pipeline(selector, *later).fit(X, study.y)
