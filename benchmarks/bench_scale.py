@@ -16,7 +16,11 @@ from benchmarks.bench_mca import long_genomes
 from benchmarks.bench_sweep import ESTIMATORS, inputs, prepared
 from benchmarks.harness import Row, duration, peak_bytes, seconds, timed
 from sklearn_omics import EnsembleICA, MultipleFactorAnalysis
-from sklearn_omics.datasets import make_independent_signatures, make_multiomics
+from sklearn_omics.datasets import (
+    load_cohort,
+    make_independent_signatures,
+    make_multiomics,
+)
 from sklearn_omics.model_selection import cross_val_risk
 from sklearn_omics.preprocessing import CircularBinarySegmentation
 from sklearn_omics.survival import CoxRegression
@@ -119,13 +123,17 @@ def second_core():
         100, n_features=8000, n_components=15, random_state=1000
     ).X
     probes, positions = long_genomes()
+    colon = np.log2(load_cohort("colon_alon").expression)
     for name, work in {
         "folds": lambda n: cross_val_risk(
             model, study.X, study.y, cv=LeaveOneOut(), n_jobs=n, verbose=False
         ),
-        "restarts": lambda n: EnsembleICA(n_init=16, n_jobs=n, random_state=0).fit(
-            signatures
-        ),
+        "restarts, clear signatures": lambda n: EnsembleICA(
+            n_init=16, n_jobs=n, random_state=0
+        ).fit(signatures),
+        "restarts, colon_alon": lambda n: EnsembleICA(
+            n_init=16, n_jobs=n, random_state=0
+        ).fit(colon),
         "segmentation": lambda n: CircularBinarySegmentation(
             positions, n_jobs=n
         ).fit_transform(probes),

@@ -135,6 +135,10 @@ def doors(estimator, X, y):
     }, model
 
 
+def with_gaps(X):
+    return X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+
+
 def in_pipeline(estimator, X):
     """Return the step behind an aligner, and the table with clinical columns."""
     rng = np.random.default_rng(2000)
@@ -149,22 +153,29 @@ def in_pipeline(estimator, X):
 def estimator_row(name, shape):
     estimator, kind, peer = ESTIMATORS[name]
     X, y = inputs(kind, *SHAPES[shape])
-    for warmed in (estimator, survival.CoxRegression(1000)):  # loads the compiled code
-        doors(warmed, *inputs(kind, 30, 160))
+    # These load the compiled code, of which some serves only tables with gaps.
+    few, their_outcomes = inputs(kind, 30, 160)
+    doors(survival.CoxRegression(1000), few, their_outcomes)
+    doors(estimator, few, their_outcomes)
+    if name != "CoxRegression":
+        doors(estimator, with_gaps(few), their_outcomes)
     ours, model = doors(estimator, X, y)
     unnamed = clone(estimator).set_params(
         **{key: 2 for key in ["blocks"] if key in estimator.get_params()}
     )
     if "block" in estimator.get_params():
         unnamed.set_params(block=2 if name == "SelectCisCorrelated" else None)
+    # A step that works on one block of a table would work on all of an array.
+    worked_on = (
+        X.filter(like="cna:") if estimator.get_params().get("block") == "cna" else X
+    )
     others = {
-        "an array": doors(unnamed, X.to_numpy(), y)[0],
+        "an array": doors(unnamed, worked_on.to_numpy(), y)[0],
         "float32": doors(estimator, X.astype(np.float32), y)[0],
     }
     others["a Pipeline with text columns"] = doors(*in_pipeline(estimator, X), y)[0]
     if name != "CoxRegression":
-        gapped = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
-        others["10% missing"] = doors(estimator, gapped, y)[0]
+        others["10% missing"] = doors(estimator, with_gaps(X), y)[0]
     penalties = {
         kind: sum(times.values()) / sum(ours.values()) for kind, times in others.items()
     }
