@@ -45,8 +45,11 @@ _TOLERANCE = 1e-4
 
 def foreign_scores(
     function: Callable, table: Table, varies: NDArray, y: Any
-) -> NDArray | tuple[NDArray, NDArray]:
-    """Return the scores, and any p-values, with NaN for constant features."""
+) -> NDArray | tuple[NDArray, NDArray, NDArray]:
+    """Return the scores, with NaN for constant features.
+
+    Where there are p-values, also return those to report and those to rank by.
+    """
     from sklearn.feature_selection import chi2, f_classif, f_regression
 
     values, y = _average_repeats(table, y)
@@ -54,7 +57,7 @@ def foreign_scores(
     # These test each feature alone, so they need no copy of the whole table.
     tests_means = function in (f_classif, f_regression, chi2)
     step = _FEATURES_PER_CALL if tests_means else len(varying)
-    scores, p_values = np.full((2, len(varies)), np.nan)
+    scores, p_values, ranking = np.full((3, len(varies)), np.nan)
     for start in range(0, len(varying), step):
         features = varying[start : start + step]
         filled = _filled(values[:, as_slice(features)], table.complete)
@@ -63,11 +66,16 @@ def foreign_scores(
         scores[features], p_values[features] = (
             result if has_p_values else (result, None)
         )
+        ranking[features] = p_values[features]
         if tests_means:
             classes = np.unique(np.ravel(y), return_inverse=True)[1]
             if function is not f_regression or classes.max() == 1:
                 p_values[features] = _allow_for_skew(result[1], filled, classes)
-    return (scores, p_values) if has_p_values else scores
+                # A strong marker of a small class is skewed too, and keeps its rank.
+                raised = np.flatnonzero(p_values[features] > ranking[features])
+                calls = features[raised[_are_mostly_one_value(filled[:, raised])]]
+                ranking[calls] = p_values[calls]
+    return (scores, p_values, ranking) if has_p_values else scores
 
 
 def _average_repeats(table: Table, y: Any) -> tuple[NDArray, Any]:
@@ -93,6 +101,11 @@ def _filled(values: NDArray, complete: bool) -> NDArray:
     return filled
 
 
+def _are_mostly_one_value(values: NDArray) -> NDArray[np.bool_]:
+    """Mark the columns such as mutations and copy-number calls."""
+    return (values == np.median(values, axis=0)).mean(axis=0) > 0.5
+
+
 def _allow_for_skew(p_values: NDArray, values: NDArray, classes: NDArray) -> NDArray:
     """Raise the p-values of the skewed features to those of the G test."""
     n_samples = len(classes)
@@ -114,7 +127,7 @@ def _allow_for_skew(p_values: NDArray, values: NDArray, classes: NDArray) -> NDA
         is_doubtful &= lopsidedness * class_skewness > _MAX_TEST_SKEWNESS
         doubtful = near[run][is_doubtful]
         found = _g_test(features[is_doubtful], kurtosis[is_doubtful], classes)
-        # A strong marker is skewed by its own classes, and must not lose rank for it.
+        # A strong marker is skewed by its own classes, and keeps its own p-value.
         found[found < _BEYOND_DOUBT] = 0
         p_values[doubtful] = np.maximum(p_values[doubtful], found)
     return p_values

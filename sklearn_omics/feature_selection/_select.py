@@ -140,8 +140,8 @@ class SelectFeatures(CovariatesMixin, Selector):
                     "or a covariate. To select covariates, name their block in block=."
                 )
             support[positions] = False
-            self._score(table.take(positions).rechecked(), positions, y)
-            chosen = positions[self._choose(positions)]
+            ranking = self._score(table.take(positions).rechecked(), positions, y)
+            chosen = positions[self._choose(positions, ranking)]
             if not len(chosen) and block is not None:
                 raise ValueError(
                     f"No feature of block '{block}' was selected, which empties it. "
@@ -171,27 +171,31 @@ class SelectFeatures(CovariatesMixin, Selector):
         passed = np.setdiff1d(by_name, block_columns(self.block, table))
         return np.union1d(passed, select_columns(self.covariates, table, "covariates"))
 
-    def _score(self, table: Table, positions: NDArray, y: Any) -> None:
+    def _score(self, table: Table, positions: NDArray, y: Any) -> NDArray:
+        """Record the scores and the p-values; return the p-values to rank by."""
         function = self.score_func
         bare_function = function.func if isinstance(function, partial) else function
         varies = _varies(table)
+        ranking = np.full(len(positions), np.nan)
         if not varies.any():
-            return
+            return ranking
         if bare_function in _OUR_SCORES:
             # They pass over constant features, which saves a copy without those.
             result = function(table, y)
         else:
             result = foreign_scores(function, table, varies, y)
         if isinstance(result, tuple):
-            self.scores_[positions], self.pvalues_[positions] = result
+            self.scores_[positions], self.pvalues_[positions] = result[:2]
+            ranking = result[-1]
         elif self.alpha is None:
             self.scores_[positions] = result
         else:
             raise ValueError("alpha needs p-values, and score_func gives none. Use k.")
         self.scores_[positions[~varies]] = np.nan
         self.pvalues_[positions[~varies]] = np.nan
+        return ranking
 
-    def _choose(self, positions: NDArray) -> NDArray:
+    def _choose(self, positions: NDArray, ranking: NDArray) -> NDArray:
         scores = self.scores_[positions]
         p_values = self.pvalues_[positions]
         is_eligible = ~np.isnan(scores)
@@ -202,10 +206,10 @@ class SelectFeatures(CovariatesMixin, Selector):
             count = self.k or len(scores)
         eligible = np.flatnonzero(is_eligible)
         if len(eligible) > count:  # Sorting them all would take as long as scoring.
-            cutoff = np.partition(p_values[eligible], count - 1)[count - 1]
-            eligible = eligible[~(p_values[eligible] > cutoff)]
+            cutoff = np.partition(ranking[eligible], count - 1)[count - 1]
+            eligible = eligible[~(ranking[eligible] > cutoff)]
         # Scores order the features whose p-values are tied, or absent.
-        return eligible[np.lexsort((-scores[eligible], p_values[eligible]))[:count]]
+        return eligible[np.lexsort((-scores[eligible], ranking[eligible]))[:count]]
 
     def _check_parameters(self) -> None:
         if not callable(self.score_func):

@@ -159,6 +159,23 @@ def test_the_strongest_markers_of_a_small_class_rank_first():
     assert_allclose(selector.pvalues_, f_classif(X, y)[1])
 
 
+def test_measurements_rank_as_in_scikit_learn_however_small_the_class():
+    rng = np.random.default_rng(0)
+    y = np.arange(35) < 5
+    X = rng.normal(size=(35, 500)) + np.outer(y, rng.exponential(2, 500))
+    selector = SelectFeatures(f_classif, k=20).fit(X, y)
+    assert (selector.pvalues_ > f_classif(X, y)[1]).any()
+    assert_array_equal(selector.support_, SelectKBest(k=20).fit(X, y).get_support())
+
+
+def test_two_carriers_in_a_small_class_rank_below_a_real_marker():
+    y = np.arange(200) < 20
+    marker = np.random.default_rng(0).normal(size=200) + 0.8 * y
+    X = np.column_stack([np.arange(200) < 2, marker])
+    assert SelectKBest(k=1).fit(X, y).get_support().tolist() == [True, False]
+    assert SelectFeatures(f_classif, k=1).fit(X, y).support_.tolist() == [False, True]
+
+
 @pytest.mark.parametrize("score", [cox_score, f_classif, lambda X, y: cox_score(X, y)])
 def test_a_patient_counts_once(study, score):
     y = np.array(study.risk > 0 if score is f_classif else study.y)
