@@ -70,9 +70,8 @@ def start(data: Data, max_factors: int) -> Fit:
     z_scores = unmix(z_scores)
     z_scores[np.abs(z_scores) < 2] = 0
     # From a dense start, a covariate without effect takes many sweeps to empty.
-    effects[
-        np.square(effects) < 4 * np.outer(np.vecdot(regressors, regressors), noise)
-    ] = 0
+    effect_variance = np.outer(np.vecdot(regressors, regressors), noise)
+    effects[np.square(effects) < 4 * effect_variance] = 0
     mean = np.vstack([effects, z_scores * np.sqrt(applied / n_free)])
     loadings = Loadings.from_guess(data, mean)
     return infer_scores(data, loadings, noise / data.observed_share)
