@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.fft import irfft, next_fast_len, rfft
+from scipy.fft import fft, fftfreq, irfft, next_fast_len
 from scipy.special import ndtri
 
 from sklearn_omics._core.linalg import column_moments, reciprocal
@@ -15,6 +15,7 @@ from sklearn_omics._core.weights import SampleWeights
 # A v-test may pass its true z-score by this, which turns a level of 1% into 2% at most.
 _TOLERANCE = 0.25
 _MAX_KURTOSIS = 0.5  # a mean with less excess kurtosis is taken to be normal
+_MAX_FREQUENCY = 1 / 3  # so large a category has tails no heavier than normal
 _GRID_STEP = 0.02  # in SDs of a sum of scores
 _LEAST_P_VALUE = 1e-12  # smaller ones are lost in a Fourier transform's rounding
 
@@ -75,12 +76,14 @@ def held_to_level(
     variances = (1 - smaller) * reciprocal(smaller * (n_patients - 1))
     distances = np.abs(tests) * np.sqrt(np.abs(variances))
     kurtosis = shares @ standard**4 - 3
-    doubtful = _MAX_KURTOSIS * sizes < kurtosis
-    for axis, scores in enumerate(standard.T):
+    doubtful = (_MAX_KURTOSIS * sizes < kurtosis) & (smaller < _MAX_FREQUENCY)
+    for axis, count in enumerate(np.broadcast_to(n_patients, kurtosis.shape)):
         for size in np.unique(sizes[doubtful[:, axis], axis]):
-            rows = sizes[:, axis] == size
-            p_values = _tail_of_mean(scores, shares, size, distances[rows, axis])
-            z_scores = -ndtri(np.where(p_values > _LEAST_P_VALUE, p_values, 0) / 2)
+            rows = doubtful[:, axis] & (sizes[:, axis] == size)
+            p_values = _tail_of_mean(
+                standard[:, axis], shares, count, size, distances[rows, axis]
+            )
+            z_scores = -ndtri(p_values / 2)
             plain = tests[rows, axis]
             overstated = np.abs(plain) > z_scores + _TOLERANCE
             tests[rows, axis] = np.where(
@@ -90,16 +93,36 @@ def held_to_level(
 
 
 def _tail_of_mean(
-    scores: NDArray, shares: NDArray, size: int, distances: NDArray
+    scores: NDArray, shares: NDArray, n_patients: float, size: int, distances: NDArray
 ) -> NDArray:
-    """Return the chance that the mean of `size` drawn scores is so far from zero."""
+    """Return the chance that the mean score of `size` patients is so far from zero."""
     step = _GRID_STEP * np.sqrt(size)
     cells = np.round(scores / step).astype(int)
-    chances = np.bincount(cells - cells.min(), shares)
-    length = next_fast_len(size * len(chances), real=True)
-    chances = irfft(rfft(chances, length) ** size, length)
-    away = np.bincount(np.abs(np.arange(length) + size * cells.min()), chances)
-    tail = away[::-1].cumsum()[::-1]
+    # No sum of distinct standard scores passes sqrt(size * n_patients).
+    farthest = np.sqrt(n_patients) / _GRID_STEP + np.abs(cells).max() + size
+    length = next_fast_len(2 * int(farthest), real=True)
+    one_draw = fft(np.bincount(cells % length, shares, length))
+    chances = irfft(_without_replacement(one_draw, n_patients, size), length)
+    sums = fftfreq(length, 1 / length) - size * (shares @ cells)
+    tail = np.bincount(np.abs(sums).round().astype(int), chances)[::-1].cumsum()[::-1]
+    tail = tail[: np.argmax(np.append(tail, 0) < _LEAST_P_VALUE)]
     # Rounding to the grid must not keep a category from being as far out as itself.
-    reached = np.ceil(size * distances / step - np.sqrt(size) / 2).astype(int)
-    return tail[reached.clip(0, len(tail) - 1)].clip(0, 1)
+    reached = np.floor(size * distances / step - np.sqrt(size) / 2).astype(int)
+    return tail[reached.clip(0, len(tail) - 1)].clip(max=1)
+
+
+def _without_replacement(one_draw: NDArray, n_patients: float, size: int) -> NDArray:
+    """Turn the Fourier transform of one draw into the real one of a sum of `size`.
+
+    The latter is a mean of products over distinct patients. Newton's identities give it
+    from the means of powers, which are the transforms of one patient drawn repeatedly.
+    """
+    length = len(one_draw)
+    repeats = np.arange(1, size + 1)
+    repeated = one_draw[np.outer(repeats, np.arange(length // 2 + 1)) % length]
+    sums = np.ones((size + 1, repeated.shape[1]), dtype=complex)
+    for count in repeats:
+        left = np.arange(count, 0, -1)
+        factors = -n_patients / count * np.cumprod(-left / (n_patients - left + 1))
+        sums[count] = factors @ (repeated[:count] * sums[count - 1 :: -1])
+    return sums[size]

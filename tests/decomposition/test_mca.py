@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -317,6 +318,23 @@ def test_v_tests_of_tiny_categories_hold_their_level_on_a_skewed_axis(size):
     assert (plain > 2.576).mean() > 0.018
     assert 0.003 < (tests > 2.576).mean() < 0.013
     assert (tests <= plain + 1e-9).all()
+
+
+@pytest.mark.parametrize("size", [2, 4, 7, 12])
+def test_v_tests_on_a_heavy_tailed_axis_follow_the_permutations(size):
+    rng = np.random.default_rng(0)
+    X = (rng.random((24, 60)) < 0.05).astype(int)
+    X[0] = 1
+    mca = MCASupplementary(1).fit(X)
+    scores = stats.zscore(mca.transform(X)[:, 0])
+    dealt = rng.permuted([np.arange(24) < size] * 20_000, axis=1)
+    sums = np.abs(dealt @ scores)
+    chosen = sums.argsort()[[-2000, -1000, -200]]
+    true = stats.norm.isf((sums >= sums[chosen, None]).mean(axis=1) / 2)
+    plain = sums[chosen] / np.sqrt(size * (24 - size) / 23)
+    groups = pd.DataFrame(np.where(dealt[chosen].T, "in", "out"))
+    tests = mca.tables(X, supplementary=groups).supplementary_v_tests["mca0"]
+    assert_allclose(tests.iloc[::2].abs(), np.minimum(plain, true), atol=0.25)
 
 
 def test_one_patient_is_no_more_significant_than_its_rank():
