@@ -218,15 +218,32 @@ def test_angle_zero_ends_shared_on_real_cohorts(name, cohort):
     assert first.corr(second) > 0.4
 
 
-def test_every_component_at_angle_zero_is_equally_strong_in_both_blocks(cohort):
-    data = cohort("liver_tcga")
-    X = join_blocks({"expr": data.expression, "cna": data.copy_number})
-    model = WaveletGSVDShaving(10, angle="zero", denoise=False).fit(X)
-    squares = np.square(model.components_ / model.scale_)
-    first, second = (squares[:, block].sum(axis=1) for block in model.blocks_.values())
-    assert model.n_left_out_ == 0
-    assert_allclose(first, second, rtol=1e-6)
-    assert_allclose(model.angles_, 0, atol=1e-6)
+def test_angle_zero_adds_no_noise_to_balance_an_uneven_pattern():
+    rng = np.random.default_rng(0)
+    shared, own_first, own_second = rng.standard_normal((3, 200, 1))
+    first, second = rng.standard_normal((2, 200, 150))
+    first[:, :30] += 0.75 * shared
+    second[:, :30] += 0.5 * shared
+    first[:, 40:100] += own_first
+    second[:, 40:100] += own_second
+    model = WaveletGSVDShaving(
+        blocks=2, n_features_to_select=30, angle="zero", denoise=False
+    )
+    scores = model.fit_transform(np.hstack([first, second]))
+    assert abs(np.corrcoef(scores.T, shared.T)[0, 1]) > 0.85
+    assert 0 < model.angles_[0] < 0.3
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_the_first_of_equal_columns_are_kept_in_a_tall_table(dtype):
+    rng = np.random.default_rng(0)
+    pattern = rng.standard_normal((300, 1))
+    genes = pattern + rng.standard_normal((300, 40))
+    segments = pattern * [2, 0, 0, 0] + rng.standard_normal((300, 4))
+    X = np.hstack([genes, segments.repeat(10, axis=1)]).astype(dtype)
+    model = WaveletGSVDShaving(3, blocks=2, n_features_to_select=3, denoise=False)
+    for support in model.fit(X).support_:
+        assert (np.flatnonzero(support[40:]) % 10).tolist() == [0, 1, 2]
 
 
 def test_named_genes_out_of_genome_order_are_never_smoothed(cohort):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 from scipy.sparse.linalg import eigsh
 
 from sklearn_omics._core.linalg import reciprocal
@@ -109,25 +108,3 @@ def _evenly_shared(grams: list[NDArray], pattern: NDArray) -> Choice:
     best = np.abs(angles).argmin()
     blend = mixes[best] @ views
     return Choice(blend / np.linalg.norm(blend), float(angles[best]), [*views[::-1]])
-
-
-def at_zero_angle(grams: list[NDArray], choice: Choice) -> Choice:
-    """Move to the nearest pattern that is equally strong in two blocks, if any is.
-
-    With ``D`` the difference of their Gram matrices, that is ``(I + t D)^-1 x`` for the
-    one ``t`` that balances it and keeps ``I + t D`` positive.
-    """
-    excess, axes = np.linalg.eigh(grams[0] - grams[1])
-    if min(-excess[0], excess[-1]) <= 1e-9 * np.abs(excess).max():
-        return choice
-    along = choice.pattern @ axes
-
-    def imbalance(t: float) -> float:
-        return excess @ np.square(along / (1 + t * excess))
-
-    low, high = -(1 - 1e-9) / excess[[-1, 0]]
-    if imbalance(low) * imbalance(high) >= 0:
-        return choice
-    t = brentq(imbalance, low, high)
-    pattern = axes @ (along / (1 + t * excess))
-    return choice._replace(pattern=pattern / np.linalg.norm(pattern), angle=0.0)

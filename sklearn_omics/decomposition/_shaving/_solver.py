@@ -20,11 +20,7 @@ from numpy.typing import NDArray
 from scipy.linalg import qr
 
 from sklearn_omics._core.linalg import chunks
-from sklearn_omics.decomposition._shaving._patterns import (
-    Choice,
-    at_zero_angle,
-    choose_pattern,
-)
+from sklearn_omics.decomposition._shaving._patterns import Choice, choose_pattern
 
 _SHAVED_SHARE = 0.1
 # A pattern is a lone sample's if that sample has this share of its sum of squares.
@@ -239,9 +235,6 @@ def _shave_down(
             break
         for block, guide in zip(blocks, choice.guides, strict=True):
             block.shave(guide)
-    if angle == "zero" and rank is not None:
-        choice = at_zero_angle([block.gram for block in blocks], choice)
-        pattern = choice.pattern
     if basis is not None:
         choice = choice._replace(pattern=basis @ pattern)
     return [block.features[block.alive] for block in blocks], choice
@@ -251,7 +244,8 @@ def _narrow(blocks: list[_Block]) -> NDArray:
     """Rewrite few rows in the few dimensions that they span, and return that basis."""
     for block in blocks:
         block.compact()
-    stacked = np.vstack([block.rows for block in blocks])
+    # In single precision, equal rows would come out unequal enough to break a tie.
+    stacked = np.vstack([block.rows for block in blocks], dtype=np.float64)
     basis, triangle = qr(stacked.T, overwrite_a=True, mode="economic")
     bounds = np.cumsum([len(block.rows) for block in blocks])
     for block, rows in zip(blocks, np.split(triangle.T, bounds[:-1]), strict=True):
