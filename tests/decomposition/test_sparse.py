@@ -66,6 +66,29 @@ def test_a_broad_factor_does_not_take_the_members_of_correlated_ones():
     assert sparse_f1(SparseFactorModel().fit(data.X), data) > 0.92
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_one_factor_of_a_narrow_panel_is_not_found_twice(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((800, 12))
+    X[:, :6] += rng.standard_normal((800, 1)) * rng.uniform(0.4, 1.2, 6)
+    model = SparseFactorModel().fit(X)
+    assert model.n_components_ == 1
+    assert (model.inclusion_probability_[0, :6] > 0.95).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_factors_grown_from_seeds_on_a_panel_are_not_mixed(seed):
+    rng = np.random.default_rng(seed)
+    planted = rng.random((4, 80)) < 0.3
+    loadings = planted * rng.uniform(0.5, 1.2, (4, 80)) * rng.choice([-1, 1], (4, 80))
+    X = rng.standard_normal((800, 4)) @ loadings + rng.standard_normal((800, 80))
+    model = SparseFactorModel(seed_features=np.flatnonzero(planted[0])[:8]).fit(X)
+    assert model.n_components_ == 4
+    members = model.inclusion_probability_ > 0.95
+    n_wrong = (members[:, None] != planted).sum(axis=2)
+    assert n_wrong.min(axis=0).sum() <= 2
+
+
 def test_missing_values_do_not_bias_the_noise():
     data = make_sparse_factors(n_factors=20, missing=0.3, random_state=0)
     model = SparseFactorModel().fit(data.X)

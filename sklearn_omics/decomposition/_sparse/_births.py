@@ -31,6 +31,7 @@ BIRTH_SLACK = 35.0
 # Features are compared within random groups of this size, so the cost stays linear.
 _GROUP_SIZE = 4096
 _MAX_OVERLAP = 0.4  # between the scores of factors that are born together
+_MAX_LEVERAGE = 0.75
 _N_ITERATIONS = 6
 # After this iteration, the hopeless candidates and the repeats stop.
 _CULLING_ITERATION = 2
@@ -62,10 +63,13 @@ def start(data: Data, max_factors: int) -> Fit:
     for _ in range(2):
         values *= np.sqrt(applied / noise)[:, None]
         applied = noise
-        _, axes = leading_axes(values, n_axes, floor=edge)
+        eigenvalues, axes = leading_axes(values, n_axes, floor=edge)
         z_scores = axes.T @ values.T
         explained = np.square(z_scores).sum(axis=0) * applied / n_free
-        noise = np.maximum(total - explained, 0.05)
+        # The axes take some of a feature's own noise. Were that not given back, the
+        # next pass would weigh it too highly, and find an axis in its noise.
+        leverage = np.minimum(1 / eigenvalues @ np.square(z_scores), _MAX_LEVERAGE)
+        noise = np.maximum((total - explained) / (1 - leverage), 0.05)
         noise *= n_free / (n_free - len(z_scores))
     z_scores = unmix(z_scores)
     z_scores[np.abs(z_scores) < 2] = 0

@@ -128,7 +128,9 @@ class Search:
             fit = self.refine(grown, _extend(grown, fit, ~np.isin(modelled, recruits)))
             for move in (add, split):
                 fit = self._attempt((move,), grown, fit)
-        return fit, modelled
+        # Factors that grew one after another may be mixed, and only a start parts them.
+        grown = data.take(modelled)
+        return self._challenge(grown, fit, start(grown, self.max_factors)), modelled
 
     def _attempt(self, moves: tuple[Move, ...], data: Data, fit: Fit) -> Fit:
         room = self.max_factors + data.n_known - fit.n_factors
@@ -137,10 +139,12 @@ class Search:
         proposal = Proposal(data, fit, fit.residuals(data), room, self.rng)
         for move in moves:
             move(proposal)
-        if not proposal.added:
-            return fit
+        return self._challenge(data, fit, proposal.start()) if proposal.added else fit
+
+    def _challenge(self, data: Data, fit: Fit, guess: Fit) -> Fit:
+        """Refine a guess, and return it if it then has more evidence than `fit`."""
         evidence = fit.evidence(data)
-        trial = self.refine(data, proposal.start(), rival=evidence)
+        trial = self.refine(data, guess, rival=evidence)
         return trial if trial.evidence(data) > evidence else fit
 
 
