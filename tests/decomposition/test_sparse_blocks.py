@@ -238,20 +238,27 @@ def test_rare_events_in_a_gaussian_block_make_no_factor(step):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("solver", ["variational", "gibbs"])
-def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver):
-    # With this seed the search gives the events a factor of their own, which must go.
-    rng = np.random.default_rng(17)
+def test_rare_events_in_a_gaussian_block_keep_their_block_and_units(solver, seed):
+    # In one table of four, the search gives the events a factor, which must then go.
+    rng = np.random.default_rng(seed)
     factor = rng.standard_normal((400, 1))
     expression = factor * (np.arange(100) < 30) + rng.standard_normal((400, 100))
     deleted = factor * (np.arange(40) < 15) + rng.standard_normal((400, 40)) > 2.2
+    # A few carriers can follow the factor by chance, and are then rightly members. In
+    # the other events, therefore, each high carrier is balanced by a low one.
+    low, high = np.split(factor[:, 0].argsort(), 2)
+    unrelated = deleted[:200, 15:].copy()
+    deleted[low, 15:] = deleted[high[::-1], 15:] = unrelated
     X = np.hstack([expression, -2.0 * deleted])
-    model = SparseFactorModel(solver=solver, n_draws=100, n_chains=1, random_state=0)
-    members = model.fit(X).inclusion_probability_[0, 100:] > 0.95
+    model = SparseFactorModel(solver=solver, n_draws=100, n_chains=1, random_state=seed)
+    assert model.fit(X).n_components_ == 1
+    members = model.inclusion_probability_[0, 100:] > 0.95
     assert members.tolist() == [True] * 15 + [False] * 25
-    mean_slope = stats.norm.pdf(2.2 / np.sqrt(2)) / np.sqrt(2)
+    slopes = np.polyfit(factor[:, 0], X[:, 100:115], 1)[0]
     loadings = model.components_[0, 100:115] * np.sign(model.components_[0, 0])
-    assert loadings.mean() == pytest.approx(-2 * mean_slope, rel=0.15)
+    assert loadings.mean() == pytest.approx(slopes.mean(), rel=0.15)
     assert model.likelihoods_ == {"features": "gaussian"}
     X[0, 100] = -1  # a value that training did not have
     assert np.isfinite(model.score(X))
@@ -276,6 +283,32 @@ def test_a_rare_amplicon_is_a_factor_without_the_calls_that_share_one_carrier():
     assert model.n_components_ == 1
     members = np.flatnonzero(model.inclusion_probability_[0] > 0.95)
     assert members.tolist() == list(range(10))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_amplicon_outweighs_the_chance_calls_that_it_draws_in(seed):
+    X = rare_calls(np.random.default_rng(seed), (500, 300))
+    X[:3, :8] = 1
+    model = SparseFactorModel().fit(X)
+    assert model.n_components_ == 1
+    members = model.inclusion_probability_[0] > 0.95
+    assert members[:8].all()
+    assert members[8:].sum() <= 2
+
+
+def test_twenty_samples_of_rare_counts_do_not_get_a_factor_each():
+    rng = np.random.default_rng(1)
+    for _ in range(10):
+        X = rng.poisson(5, (20, 200)) * (rng.random((20, 200)) < 0.05)
+        assert SparseFactorModel().fit(X).n_components_ == 0
+
+
+def test_the_bound_stays_finite_when_the_last_factor_of_mutations_is_dropped():
+    rng = np.random.default_rng(0)
+    burden = rng.choice([0.02, 0.3], (200, 1), p=[0.9, 0.1])
+    model = SparseFactorModel().fit(rng.binomial(1, burden, (200, 60)))
+    assert model.n_components_ == 0
+    assert np.isfinite(model.lower_bound_)
 
 
 def test_real_calls_make_no_factor_once_each_gene_is_shuffled(cohort):

@@ -213,6 +213,8 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock], max_factors: int) -> 
     """
     for step in range(1, _N_CLOSING_SWEEPS + 1):
         fit = _sweep(data, fit, blocks)
+        if not fit.n_factors:
+            break
         if step % _PRUNE_EVERY == 0:
             fit = prune(data, fit)
         if step == 2 * _PRUNE_EVERY:
@@ -220,8 +222,6 @@ def close(data: Data, fit: Fit, blocks: list[LinkedBlock], max_factors: int) -> 
         if step == 2 * _PRUNE_EVERY and fit.n_factors > data.n_known + max_factors:
             best = np.argsort(-support(data, fit))[: data.n_known + max_factors]
             fit = fit.restart(data, np.sort(best))
-        if not fit.n_factors:
-            break
     # The search admits factors in batches. Chance factors may thus have come in with
     # one that only the Gaussian likelihood supported, and that has since been dropped.
     nats = support(data, fit)[data.n_known :]

@@ -27,7 +27,8 @@ def support(data: Data, fit: Fit) -> NDArray:
     worth = fit.worth(data) + fit.overcharge(data)
     fit = fit.expanded(data)
     variance = np.maximum(fit.score_covariance.diagonal(), 1e-12)
-    by_sample = np.square(fit.scores) / (2 * variance)
+    # Without a sample the mean moves too, so a sum of squares loses more than its own.
+    by_sample = np.square(fit.scores) / (2 * variance) * data.n_samples / data.n_free
     # The largest of n chi-squares is about 2 log n times their mean.
     usual = by_sample.sum(axis=0) - by_sample.max(axis=0)
     usual *= 2 * np.log(data.n_samples) / data.n_free
@@ -42,12 +43,24 @@ def support(data: Data, fit: Fit) -> NDArray:
 
 
 def _surprise(data: Data, fit: Fit, factor: int) -> float:
-    """Return the nats by which a factor's members agree more than shuffled ones could.
+    """Return the surprise of a factor's members, or of its core if that is greater.
 
-    Each sample's sum over the members gets Chernoff's bound on its chance. Against
-    that stands the freedom to choose the samples, the members and their signs.
+    A true amplicon draws in the calls that share a carrier, and they would dilute it.
     """
-    members, values = _member_values(data, fit, factor)
+    _, values = _member_values(data, fit, factor)
+    # A linked feature's working values are so large that they would drown the others.
+    values /= np.maximum(values.std(axis=1, keepdims=True), 1)
+    pull = values @ fit.scores[:, factor]
+    core = values[pull > pull.max(initial=0) / 2]
+    return max(_agreement(data, values), _agreement(data, core))
+
+
+def _agreement(data: Data, values: NDArray) -> float:
+    """Return the nats by which some features agree more than shuffled ones could.
+
+    Each sample's sum over the features gets Chernoff's bound on its chance. Against
+    that stands the freedom to choose the samples, the features and their signs.
+    """
     log_chances = np.zeros(data.n_samples)
     for side in (values, -values):
         below_top = side - side.max(axis=1, keepdims=True)
@@ -58,8 +71,8 @@ def _surprise(data: Data, fit: Fit, factor: int) -> float:
             cumulant = np.log(weights.mean(axis=1)).sum()
             log_chances = np.minimum(log_chances, cumulant - tilt * sums)
     evidence = np.maximum(-log_chances - np.log(data.n_samples), 0).sum()
-    n_others = data.n_features - len(members)
-    choices = len(members) * np.log(2) - betaln(len(members) + 1, n_others + 1)
+    n_others = data.n_features - len(values)
+    choices = len(values) * np.log(2) - betaln(len(values) + 1, n_others + 1)
     return evidence - choices
 
 
