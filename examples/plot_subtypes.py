@@ -55,7 +55,7 @@ print(subtype.value_counts().sort_index())
 # %%
 # Each subtype is set against the rest to find its markers. The subtypes were made from
 # these same genes, so the statistic ranks them and its p-value proves nothing. One
-# subtype is marked by the genes of immune cells, such as CTLA4.
+# subtype is marked by the genes of immune cells.
 markers = sam_test(new.filter(like="expr:"), subtype)
 top = markers.sort_values("statistic", ascending=False).groupby("class").head(5)
 print(top.sort_index(level="class", sort_remaining=False)["statistic"].round(1))
