@@ -7,6 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import combinations
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ STABILITY_COHORTS = {
 }
 STARTS = (2, 3, 5, 10, 20)
 RUNS = (2, 3, 5, 10, 20, 30)  # the last is that of stabilized-ica's own examples
+CONTRASTS = ("logcosh", "cube")  # its default, and the one that converges soonest
 SAME_AGREEMENT = 0.005
 # It answers one request a line, because its import takes longer than most fits.
 STABILIZED = """
@@ -45,12 +47,13 @@ import sys, time, numpy
 from sica.base import StabilizedICA
 StabilizedICA(2, n_runs=2).fit(numpy.random.laplace(size=(10, 100)))
 for line in sys.stdin:
-    count, n_runs, *seeds = map(int, line.split())
+    fun, *numbers = line.split()
+    count, n_runs, *seeds = map(int, numbers)
     X, fits = numpy.load("X.npy"), []
     start = time.process_time()
     for seed in seeds:
         numpy.random.seed(seed)
-        fits.append(StabilizedICA(count, n_runs=n_runs, n_jobs=1).fit(X).S_)
+        fits.append(StabilizedICA(count, n_runs=n_runs, fun=fun, n_jobs=1).fit(X).S_)
     elapsed = time.process_time() - start
     numpy.save("fits.npy", fits)
     print(elapsed / len(seeds), flush=True)
@@ -63,6 +66,7 @@ class Effort(NamedTuple):
     count: int
     seconds: float
     agreement: float
+    contrast: str = ""
 
     def reaches(self, other):
         """Say whether its seeds agree as well as another's."""
@@ -78,18 +82,25 @@ def agreement(signatures):
 @contextmanager
 def stabilized_ica():
     """Start it in the Python that SICA_PYTHON names: it needs scikit-learn 1.3."""
-    command = [os.environ.get("SICA_PYTHON", sys.executable), "-c", STABILIZED]
+    command = [
+        os.environ.get("SICA_PYTHON", sys.executable),
+        "-Wignore",
+        "-c",
+        STABILIZED,
+    ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(command, cwd=folder, **pipes) as peer,
     ):
 
-        def effort(X, n_components, n_runs):
+        def effort(X, n_components, contrast, n_runs):
             np.save(Path(folder, "X.npy"), centred(X))
-            print(n_components, n_runs, *SEEDS[:4], file=peer.stdin, flush=True)
+            request = contrast, n_components, n_runs, *SEEDS[:4]
+            print(*request, file=peer.stdin, flush=True)
             elapsed = float(peer.stdout.readline())
-            return Effort(n_runs, elapsed, agreement(np.load(Path(folder, "fits.npy"))))
+            fits = np.load(Path(folder, "fits.npy"))
+            return Effort(n_runs, elapsed, agreement(fits), contrast)
 
         yield effort
 
@@ -115,15 +126,19 @@ def cheapest(efforts, other):
 
 
 def stability_races(X, peer):
-    """Yield the fewest starts against the fewest runs that agree as well.
+    """Yield the fewest starts against the peer's quickest setting that agrees as well.
 
-    If the peer's usual setting agrees better, yield the starts that match it too.
+    If none does, its quickest with the usual number of runs stands in. If that number
+    agrees better, yield the starts that match it too.
     """
     n_components = EnsembleICA(random_state=0).fit(X).n_components_
     theirs = cache(partial(peer, X, n_components))
     ours = own_effort(X, STARTS[0])
-    usual = theirs(RUNS[-1])
-    yield ours, cheapest(map(theirs, RUNS), ours) if usual.reaches(ours) else usual
+    rivals = [cheapest(map(partial(theirs, fun), RUNS), ours) for fun in CONTRASTS]
+    yield ours, min(rivals, key=lambda rival: (not rival.reaches(ours), rival.seconds))
+    usual = max(
+        (theirs(fun, RUNS[-1]) for fun in CONTRASTS), key=attrgetter("agreement")
+    )
     if not ours.reaches(usual):
         yield cheapest(map(partial(own_effort, X), STARTS[1:]), usual), usual
 
@@ -136,10 +151,11 @@ def stability_speed():
     with stabilized_ica() as peer:
         for name, X in tables.items():
             for ours, theirs in stability_races(X, peer):
+                rival = f"stabilized-ica with {theirs.count} runs of {theirs.contrast}"
                 row = race(
                     f"ICA with stability, {name}, {ours.count} starts",
                     ours.seconds,
-                    {f"stabilized-ica with {theirs.count} runs": theirs.seconds},
+                    {rival: theirs.seconds},
                 )
                 detail = f"{row.detail}; agreement of seeds {ours.agreement:.3f} "
                 yield row._replace(detail=f"{detail}against {theirs.agreement:.3f}")
