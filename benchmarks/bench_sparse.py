@@ -1,5 +1,7 @@
 """The sparse factor model, and the analyses that tie its factors to copy number."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.decomposition import FactorAnalysis, SparsePCA
 
@@ -12,6 +14,7 @@ from tests.decomposition.recovery import sparse_f1, support_f1
 
 SEEDS = range(1000, 1010)
 PCA_CUTS = [0, 0.01, 0.03, 0.05]
+PCA_SETTINGS = {"SparsePCA": {}, "SparsePCA stopped early": {"alpha": 4, "tol": 1e-3}}
 TALL_SHAPES = [(1500, 160), (600, 100), (1000, 400)]
 
 
@@ -19,9 +22,9 @@ def standardised(X):
     return ((X - X.mean()) / X.std(ddof=0)).to_numpy()
 
 
-def sparse_pca(X, n_factors=56):
+def sparse_pca(X, n_factors=56, alpha=2, tol=1e-4):
     # Its defaults take minutes, for no better factors.
-    model = SparsePCA(n_factors, alpha=2, method="cd", tol=1e-4, random_state=0)
+    model = SparsePCA(n_factors, alpha=alpha, method="cd", tol=tol, random_state=0)
     return model.fit(np.nan_to_num(standardised(X)))
 
 
@@ -37,16 +40,20 @@ def tall_tables(n_samples, n_features):
         )
         for seed in SEEDS
     ]
+    SparseFactorModel().fit(tall[0].X)  # loads the compiled code
     models, ours = timed(lambda: [SparseFactorModel().fit(d.X) for d in tall])
-    peers, theirs = timed(lambda: [sparse_pca(d.X, 6).components_ for d in tall])
+    our_f1 = np.mean(list(map(sparse_f1, models, tall)))
     what = f"Ten tables of {n_samples:,} x {n_features}"
-    row = race(what, ours, {"SparsePCA": theirs}, 2)
-    f1 = [
-        (sparse_f1(model, data), best_f1(pca, np.abs(pca), PCA_CUTS, data))
-        for model, pca, data in zip(models, peers, tall, strict=True)
-    ]
-    detail = "; F1 {:.2f} against {:.2f}".format(*np.mean(f1, axis=0))
-    return row._replace(detail=row.detail + detail)
+    for name, settings in PCA_SETTINGS.items():
+        fit = partial(sparse_pca, n_factors=6, **settings)
+        peers, theirs = timed(lambda fit=fit: [fit(d.X).components_ for d in tall])
+        their_f1 = [
+            best_f1(pca, np.abs(pca), PCA_CUTS, data)
+            for pca, data in zip(peers, tall, strict=True)
+        ]
+        row = race(what, ours, {name: theirs}, 2)
+        detail = f"; F1 {our_f1:.2f} against {np.mean(their_f1):.2f}"
+        yield row._replace(detail=row.detail + detail)
 
 
 def speed():
@@ -56,7 +63,7 @@ def speed():
     yield race(what, ours, {"mofapy2": timed(lambda: mofa(X, 56))[1]}, 20)
     yield race(what, ours, {"SparsePCA": timed(lambda: sparse_pca(X))[1]}, 2)
     for shape in TALL_SHAPES:
-        yield tall_tables(*shape)
+        yield from tall_tables(*shape)
     large = make_sparse_factors(500, n_features=20_000, random_state=1000)
     model, elapsed = timed(lambda: SparseFactorModel(random_state=0).fit(large.X))
     detail = f"{duration(elapsed)}; F1 {sparse_f1(model, large):.3f}"
