@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -213,8 +214,11 @@ def at_training_depth(counts: NDArray, training_mean: NDArray) -> NDArray:
 
 
 def _check_rows(scores: NDArray, samples: pd.Index, where: str) -> None:
+    is_far = np.abs(scores) > _GROSSLY_OFF
+    if not is_far.any():
+        return
     n_observed = np.count_nonzero(~np.isnan(scores), axis=1)
-    n_far = np.count_nonzero(np.abs(scores) > _GROSSLY_OFF, axis=1)
+    n_far = np.count_nonzero(is_far, axis=1)
     off = (2 * n_far > n_observed) & (n_far >= _MIN_FAR)
     if off.any():
         raise ValueError(
@@ -229,19 +233,28 @@ def _check_cohort(scores: NDArray, where: str, *, check_spread: bool) -> None:
     usable = moments.observed * len(scores) > MIN_COHORT_SIZE - 0.5
     if np.count_nonzero(usable) < _MIN_FEATURES:
         return
-    shift = median(np.abs(moments.mean[usable]))
+    shifts = np.abs(moments.mean[usable])
+    if not _is_another_scale(shifts, moments.std[usable]).any():
+        return  # No feature is off, and so no median can be.
+    shift = median(shifts)
     # Calls and mutations are mostly one value; their spread is chance in a small fold.
     head = np.sort(scores[:MIN_COHORT_SIZE], axis=0)
     graded = usable & ((head[1:] == head[:-1]).mean(axis=0) < 0.5)
     ratio = 1.0
     if check_spread and np.count_nonzero(graded) >= _MIN_FEATURES:
         ratio = median(moments.std[graded])
-    if shift > _MAX_SHIFT or not 1 / _MAX_SPREAD_RATIO <= ratio <= _MAX_SPREAD_RATIO:
+    if _is_another_scale(shift, ratio):
         raise ValueError(
             f"This cohort is on another scale than the training one: its median "
             f"feature{where} has moved by {shift:.2g} training SDs and has "
             f"{ratio:.2g} times its spread. {_SCALE_REMEDIES}"
         )
+
+
+def _is_another_scale(shift: Any, ratio: Any) -> Any:
+    """Judge shifts of the mean in training SDs, and ratios of the spread."""
+    has_other_spread = (ratio < 1 / _MAX_SPREAD_RATIO) | (ratio > _MAX_SPREAD_RATIO)
+    return (shift > _MAX_SHIFT) | has_other_spread
 
 
 def _refuse_empty_columns(table: Table, min_coverage: float) -> None:

@@ -228,9 +228,10 @@ def sum_signs(loadings: NDArray) -> NDArray:
 
     Where the sum vanishes, the first large loading decides.
     """
-    sums = loadings.sum(axis=0)
+    ones = np.ones(len(loadings))
+    sums = ones @ loadings
     sizes = np.abs(loadings)
-    for column in np.flatnonzero(np.abs(sums) <= 1e-9 * sizes.sum(axis=0)):
+    for column in (np.abs(sums) <= 1e-9 * (ones @ sizes)).nonzero()[0]:
         first_large = np.argmax(sizes[:, column] >= 0.61 * sizes[:, column].max())
         sums[column] = loadings[first_large, column]
     return np.where(sums < 0, -1.0, 1.0)
