@@ -24,6 +24,7 @@ _MARKS = {
     "spared": "not rescaled by CohortAligner",
     "thinned": "blocks thinned by SelectFeatures",
 }
+_QUIET_BIT = np.uint64(1 << 51)  # of a NaN in double precision
 
 
 @dataclass(frozen=True)
@@ -224,7 +225,13 @@ def _convert(X: Any) -> Table:
         )
     X = as_pandas(X)
     table = _from_frame(X) if isinstance(X, pd.DataFrame) else _from_array(X)
-    return replace(table, complete=_is_complete(table))
+    gapped = _find_gaps(table)
+    if not len(gapped):
+        return replace(table, complete=True)
+    if _holds_r_na(table.values[:, gapped[0]]):
+        values = np.where(np.isnan(table.values), np.nan, table.values)
+        return replace(table, values=values, borrowed=False)
+    return table
 
 
 def as_rows(X: Any) -> Any:
@@ -281,12 +288,19 @@ def _repeated_names(columns: NDArray) -> NDArray:
     return pd.unique(columns[pd.Index(columns, dtype=object).duplicated()])
 
 
-def _is_complete(table: Table) -> bool:
-    """Say whether nothing is missing, and refuse infinities."""
+def _holds_r_na(column: NDArray) -> bool:
+    """Notice R's NA: a signalling NaN, on which all of NumPy's arithmetic warns."""
+    if column.dtype != np.float64:
+        return False
+    gaps = column[np.isnan(column)].view(np.uint64)
+    return not (gaps & _QUIET_BIT).all()
+
+
+def _find_gaps(table: Table) -> NDArray:
+    """Return the columns that lack a value, and refuse infinities."""
     is_finite = np.isfinite(np.einsum("ij->j", table.values))
-    if is_finite.all():
-        return True
-    for run in chunks(*table.shape[::-1]):
+    gapped = (~is_finite).nonzero()[0]
+    for run in chunks(*table.shape[::-1]) if len(gapped) else ():
         if is_finite[run].all():
             continue
         infinite = np.isinf(table.values[:, run])
@@ -297,4 +311,4 @@ def _is_complete(table: Table) -> bool:
                 "If it is the log of zero, add a small count first; otherwise replace "
                 "it with NaN."
             )
-    return False
+    return gapped

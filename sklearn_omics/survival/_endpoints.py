@@ -116,6 +116,7 @@ def _candidates(table: pd.DataFrame, targets: NDArray) -> _Candidates:
 
     taken = np.concatenate([*positions, text_columns])
     numbers = np.vstack([*rows, *map(_text_as_numbers, texts)])
+    numbers[np.isnan(numbers)] = np.nan  # Arithmetic on R's NA would warn.
     by_name = dict(zip(names[text_columns], texts, strict=True))
     return _Candidates(names[np.sort(taken)], numbers[taken.argsort()], by_name)
 
@@ -128,7 +129,7 @@ def _most_related(values: NDArray, targets: NDArray) -> NDArray[np.intp] | slice
     for run in chunks(*values.shape[::-1]):
         piece = values[:, run].astype(np.float64)
         if not np.isfinite(np.einsum("ij->", piece)):
-            piece[np.isinf(piece)] = np.nan  # such as the log of a time of zero
+            piece[~np.isfinite(piece)] = np.nan  # the log of a time of zero, or R's NA
             piece -= column_moments(piece).mean
             np.copyto(piece, 0, where=np.isnan(piece))
         piece -= piece.mean(axis=0)

@@ -29,9 +29,10 @@ from sklearn_omics._core.identifiers import as_name
 from sklearn_omics._core.linalg import Standardized, column_moments
 from sklearn_omics._core.table import Table, as_table
 from sklearn_omics._core.weights import sample_weights
+from sklearn_omics.datasets import make_multiomics
 from sklearn_omics.decomposition._spectra import with_fewest_rows
 from sklearn_omics.preprocessing import CohortAligner, WithCovariates
-from sklearn_omics.survival import Pelora
+from sklearn_omics.survival import Pelora, survival_target
 
 
 @pytest.fixture
@@ -367,3 +368,19 @@ def test_any_mix_of_columns_survives_the_way_there_and_back(kinds, seed):
     frame = pd.DataFrame({f"c{i}": makers[kind]() for i, kind in enumerate(kinds)})
     back = as_table(as_table(frame).to_frame()).to_frame()
     assert back.to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_na_of_r_is_an_ordinary_gap():
+    data = make_multiomics(
+        missing=0.05, n_features={"a": 300, "b": 300}, random_state=0
+    )
+    values = data.X.to_numpy().copy()
+    values.view(np.uint64)[np.isnan(values)] = 0x7FF00000000007A2
+    from_r = pd.DataFrame(values, data.X.index, data.X.columns)
+    clinical = pd.DataFrame(data.y, data.X.index)
+    X, _ = survival_target(from_r, clinical, time="time", event="event")
+    np.testing.assert_allclose(
+        MultipleFactorAnalysis().fit_transform(X),
+        MultipleFactorAnalysis().fit_transform(data.X),
+    )
