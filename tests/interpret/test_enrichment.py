@@ -14,6 +14,7 @@ from sklearn_omics.interpret import (
     over_representation,
     ranked_enrichment,
 )
+from sklearn_omics.interpret._enrichment._kernels import running_extremes
 from sklearn_omics.io import read_gmt
 from tests.decomposition.factominer import module_errors
 
@@ -184,3 +185,11 @@ def test_normalized_scores_average_one_on_either_side():
     )
     means = table.groupby(table["score"] > 0)["normalized_score"].mean()
     assert_allclose(means, [-1, 1], atol=0.04)
+
+
+def test_rounding_does_not_give_a_central_set_its_sign():
+    # Three genes lie above the set and three below, so both excursions are one half.
+    ranks = np.arange(3, 10)
+    for weights in np.random.default_rng(0).random((200, 13)):
+        [score], _ = running_extremes(weights, ranks, np.array([0, 7]))
+        assert score == pytest.approx(0.5)

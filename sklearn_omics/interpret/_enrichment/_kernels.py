@@ -46,7 +46,8 @@ def running_extremes(
             if climbed - fallen > highest:
                 highest = climbed - fallen
                 top = member
-        upwards = highest >= -lowest
+        # A set with as many genes above it as below ties. Rounding must not decide.
+        upwards = highest >= -lowest - 1e-12
         scores[number] = highest if upwards else lowest
         peaks[number] = top if upwards else bottom
     return scores, peaks
