@@ -28,7 +28,8 @@ _NOT_A_BLOCK = re.compile(
 )
 # A block with one of these names holds covariates, whatever the steps declare.
 COVARIATE_BLOCKS = ("clin", "clinical", "covar", "covariates")
-_MAX_PREFIXES = 20
+# More prefixes than this are part of the features' own names, as in TP53:R175H.
+MAX_PREFIXES = 20
 _HOW_TO_NAME = (
     "Build the table with join_blocks, whose columns are 'block:feature'. In a "
     "Pipeline, keep those names with set_output(transform='pandas'). For an array, "
@@ -139,8 +140,7 @@ def one_block(block: Any, table: Table, user: str) -> NDArray[np.intp]:
     names = list(prefix_blocks(table.columns)) if block is None else as_list(block)
     if block is None:
         names = [name for name in names if name.lower() not in COVARIATE_BLOCKS]
-    # Very many prefixes are part of the features' own names, as in TP53:R175H.
-    if 1 < len(names) <= _MAX_PREFIXES:
+    if 1 < len(names) <= MAX_PREFIXES:
         raise ValueError(
             f"{user} works on one block at a time, but got {preview(names)}. Name one, "
             f"as in block='{names[0]}', and add a step for each other block."

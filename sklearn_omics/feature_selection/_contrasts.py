@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_omics._core.blocks import covering_blocks
+from sklearn_omics._core.blocks import MAX_PREFIXES, covering_blocks
 from sklearn_omics._core.classes import Classes, as_classes
 from sklearn_omics._core.ids import as_text, has_ids
 from sklearn_omics._core.messages import preview, warn
@@ -25,8 +25,6 @@ from sklearn_omics._core.table import Table, as_table
 
 # Genes that are discovered at this rate count as changed, in a second pass.
 FIRST_STAGE_RATE = 0.05
-# More prefixes than this are part of the features' own names, as in TP53:R175H.
-MAX_BLOCKS = 20
 # No two classes are a millionfold apart in many genes, so these are no logarithms.
 _MAX_LOG_DIFFERENCE = 20
 _MAX_SHARE_BEYOND = 0.1
@@ -113,7 +111,7 @@ def as_scores(result: pd.DataFrame) -> tuple[NDArray, NDArray]:
 def kinds_of_measurement(names: NDArray) -> list[NDArray]:
     """Return the columns of each block, or else all columns together."""
     blocks = list(covering_blocks(Table.header(names)).values())
-    return blocks if len(blocks) <= MAX_BLOCKS else [np.arange(len(names))]
+    return blocks if len(blocks) <= MAX_PREFIXES else [np.arange(len(names))]
 
 
 def with_slack(statistics: NDArray) -> NDArray:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_omics._core.blocks import (
+    MAX_PREFIXES,
     as_list,
     block_columns,
     prefix_blocks,
@@ -27,7 +28,6 @@ from sklearn_omics._core.messages import (
 )
 from sklearn_omics._core.stats import adjust_p_values
 from sklearn_omics._core.table import Table
-from sklearn_omics.feature_selection._contrasts import MAX_BLOCKS
 from sklearn_omics.feature_selection._cyber_t import cyber_t_score
 from sklearn_omics.feature_selection._foreign import foreign_scores
 from sklearn_omics.feature_selection._sam import sam_score
@@ -154,7 +154,7 @@ class SelectFeatures(CovariatesMixin, Selector):
         """Mark the blocks that are thinned, lest a later step take one as whole."""
         blocks = prefix_blocks(table.columns)
         is_meant = self.block is not None or not as_list(self.covariates)
-        if is_meant or len(blocks) > MAX_BLOCKS:
+        if is_meant or len(blocks) > MAX_PREFIXES:
             return super()._keep(table)
         thinned = [name for name in blocks if not self.support_[blocks[name]].all()]
         marks = (*(table.thinned or ()), *thinned)
@@ -227,7 +227,7 @@ class SelectFeatures(CovariatesMixin, Selector):
 def _ask_about_clinical_blocks(table: Table, covariates: NDArray) -> None:
     """Refuse to thin out a block that looks clinical, since later steps cannot tell."""
     blocks = prefix_blocks(table.columns)
-    if not 1 < len(blocks) <= MAX_BLOCKS:
+    if not 1 < len(blocks) <= MAX_PREFIXES:
         return
     is_numeric = table.is_numeric
     for name, positions in blocks.items():

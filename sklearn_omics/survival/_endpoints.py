@@ -17,7 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtrc, ndtr
 
-from sklearn_omics._core.blocks import prefix_blocks, split_name
+from sklearn_omics._core.blocks import MAX_PREFIXES, prefix_blocks, split_name
 from sklearn_omics._core.classes import is_unknown
 from sklearn_omics._core.linalg import as_slice, chunks, column_moments, reciprocal
 from sklearn_omics._core.names import column_names
@@ -33,7 +33,6 @@ _MIN_AGREEMENT = 0.7  # the phi coefficient of two statuses
 # The chance that some column of a table of noise passes one test of its order.
 _FALSE_ALARMS = 1e-4
 _MAX_CANDIDATES = 500
-_MAX_BLOCKS = 20
 _NAME_OF_ENDPOINT = re.compile(
     r"(^|[\W_])(os|dss|pfi|pfs|dfi|dfs|rfs|dmfs|efs)($|[\W_])"
     r"|relapse|recurr|progress|death|dead|died|vital",
@@ -94,7 +93,7 @@ def _candidates(table: pd.DataFrame, targets: NDArray) -> _Candidates:
     names = column_names(table.columns)
     in_narrow_block = np.zeros(len(names), dtype=bool)
     blocks = prefix_blocks(names)
-    if len(blocks) <= _MAX_BLOCKS:
+    if len(blocks) <= MAX_PREFIXES:
         for columns in blocks.values():
             in_narrow_block[columns] = len(columns) <= _MAX_CANDIDATES
 
