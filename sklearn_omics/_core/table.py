@@ -111,10 +111,10 @@ class Table:
 
     def copy(self) -> Table:
         """Return the table in memory of its own, which a caller may be given."""
-        is_private = not self.borrowed and self.values.base is None
+        base = self.values.base
+        is_private = not self.borrowed and base is None
         # A memory-mapped file cannot be written to. A mere read-only view can, since
         # scikit-learn lifts the flag for a step with copy=False.
-        base = self.values.base
         owner = base if isinstance(base, np.ndarray) else self.values
         is_protected = self.columns is None and not owner.flags.writeable
         if is_private or is_protected or self.in_transit:
@@ -299,8 +299,9 @@ def _holds_r_na(column: NDArray) -> bool:
 def _find_gaps(table: Table) -> NDArray:
     """Return the columns that lack a value, and refuse infinities."""
     is_finite = np.isfinite(np.einsum("ij->j", table.values))
-    gapped = (~is_finite).nonzero()[0]
-    for run in chunks(*table.shape[::-1]) if len(gapped) else ():
+    if is_finite.all():
+        return np.empty(0, dtype=np.intp)
+    for run in chunks(*table.shape[::-1]):
         if is_finite[run].all():
             continue
         infinite = np.isinf(table.values[:, run])
@@ -311,4 +312,4 @@ def _find_gaps(table: Table) -> NDArray:
                 "If it is the log of zero, add a small count first; otherwise replace "
                 "it with NaN."
             )
-    return gapped
+    return np.flatnonzero(~is_finite)
